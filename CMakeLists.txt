@@ -1,0 +1,24 @@
+cmake_minimum_required(VERSION 3.25)
+project(claimgate VERSION 0.1.0 LANGUAGES C CXX)
+
+option(CLAIMGATE_BUILD_TESTS "Build the tests and benchmarks" ${PROJECT_IS_TOP_LEVEL})
+option(CLAIMGATE_WERROR "Treat compiler warnings as errors" OFF)
+set(CLAIMGATE_SANITIZE "" CACHE STRING "Sanitizers to build with, as -fsanitize takes them")
+set(CLAIMGATE_CONDA_DIR "$ENV{CLAIMGATE_CONDA_DIR}"
+    CACHE PATH "Folder of conda-forge environments that hold optional libraries")
+
+include(cmake/Targets.cmake)
+
+# Each layer links only layers that come before it.
+foreach(layer os base graph catalog claims numerics engine gate report evidence upkeep cli)
+    if(EXISTS ${PROJECT_SOURCE_DIR}/src/${layer}/CMakeLists.txt)
+        add_subdirectory(src/${layer})
+    endif()
+endforeach()
+claimgate_add_subdirectories(engines)
+
+if(CLAIMGATE_BUILD_TESTS)
+    enable_testing()
+    add_subdirectory(tests)
+    claimgate_add_subdirectories(bench)
+endif()

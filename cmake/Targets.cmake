@@ -1,0 +1,68 @@
+# How this project's libraries, plugins and programs are built.
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_C_STANDARD 99)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_C_VISIBILITY_PRESET hidden)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
+
+# The build tree has the installed layout, so the executable finds its plugins the same way in both.
+set(CLAIMGATE_PLUGIN_SUBDIR lib/claimgate)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+
+find_program(CLAIMGATE_CCACHE ccache)
+if(CLAIMGATE_CCACHE AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
+    set(CMAKE_C_COMPILER_LAUNCHER ${CLAIMGATE_CCACHE})
+    set(CMAKE_CXX_COMPILER_LAUNCHER ${CLAIMGATE_CCACHE})
+endif()
+
+# Designated initialisers leave fields out on purpose, and GCC 12's -Wrestrict misreads std::string.
+add_compile_options(-Wall -Wextra -Wpedantic -Wshadow -Wno-missing-field-initializers
+                    $<$<CXX_COMPILER_ID:GNU>:-Wno-restrict> $<$<BOOL:${CLAIMGATE_WERROR}>:-Werror>
+                    -ffunction-sections -fdata-sections)
+add_link_options(LINKER:--gc-sections)
+
+if(CLAIMGATE_SANITIZE)
+    add_compile_options(-fsanitize=${CLAIMGATE_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
+    add_link_options(-fsanitize=${CLAIMGATE_SANITIZE})
+else()
+    # A private C++ runtime runs on any machine, and never clashes with the one that an engine brings.
+    add_link_options(-static-libstdc++ -static-libgcc LINKER:--exclude-libs,ALL)
+endif()
+
+# Sets VARIABLE to the sources in and below the current folder.
+function(claimgate_sources variable)
+    file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp *.c)
+    set(${variable} ${sources} PARENT_SCOPE)
+endfunction()
+
+# Makes the current folder the library claimgate_NAME, which links the further arguments.
+function(claimgate_layer name)
+    claimgate_sources(sources)
+    add_library(claimgate_${name} STATIC ${sources})
+    target_include_directories(claimgate_${name} PUBLIC ${PROJECT_SOURCE_DIR}/src ${PROJECT_SOURCE_DIR}/include)
+    target_link_libraries(claimgate_${name} PUBLIC ${ARGN})
+endfunction()
+
+# Makes the current folder the plugin that `--test-article NAME` loads.
+function(claimgate_plugin name)
+    claimgate_sources(sources)
+    add_library(claimgate_plugin_${name} MODULE ${sources})
+    target_include_directories(claimgate_plugin_${name} PRIVATE ${PROJECT_SOURCE_DIR}/include)
+    target_link_libraries(claimgate_plugin_${name} PRIVATE ${ARGN})
+    set_target_properties(claimgate_plugin_${name} PROPERTIES
+        PREFIX "" OUTPUT_NAME ${name} LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${CLAIMGATE_PLUGIN_SUBDIR})
+    set_property(GLOBAL APPEND PROPERTY CLAIMGATE_PLUGINS claimgate_plugin_${name})
+endfunction()
+
+# Adds each folder in PARENT that has a CMakeLists.txt.
+function(claimgate_add_subdirectories parent)
+    file(GLOB lists CONFIGURE_DEPENDS ${parent}/*/CMakeLists.txt)
+    foreach(list ${lists})
+        cmake_path(GET list PARENT_PATH folder)
+        add_subdirectory(${folder})
+    endforeach()
+endfunction()

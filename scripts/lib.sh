@@ -1,0 +1,62 @@
+# shellcheck shell=bash
+# Shared by the scripts in this folder. Sourcing it moves to the top of the checkout.
+
+cd "$(dirname "${BASH_SOURCE[0]}")/.." || exit
+
+export CLAIMGATE_CONDA_DIR=${CLAIMGATE_CONDA_DIR:-${XDG_CACHE_HOME:-$HOME/.cache}/claimgate/conda}
+
+# The project's files that match the patterns, NUL-separated, committed or not.
+tracked() {
+    git ls-files -z --cached --others --exclude-standard -- "$@"
+}
+
+# The entries of scripts/packages/NAME.txt, less comments.
+packages_of() {
+    sed -e 's/#.*//' "scripts/packages/$1.txt" | xargs -n 1 | sort -u
+}
+
+is_installed() {
+    [[ $(dpkg-query --show --showformat='${db:Status-Status}' "$1" 2>/dev/null) == installed ]]
+}
+
+# Installs the Debian packages that scripts/packages/NAME.txt lists. "a|b" is the first that apt offers.
+install_packages() {
+    local entry choice missing=() chosen=() as_root=()
+    if ! command -v apt-get >/dev/null; then
+        echo "This is not Debian or Ubuntu. If a step below fails, install your system's versions of:"
+        packages_of "$1" | xargs | fold -s
+        return
+    fi
+    for entry in $(packages_of "$1"); do
+        for choice in ${entry//|/ }; do
+            is_installed "$choice" && continue 2
+        done
+        missing+=("$entry")
+    done
+    ((${#missing[@]})) || return 0
+
+    ((EUID == 0)) || as_root=(sudo)
+    echo "Installing missing packages with ${as_root[*]:+sudo }apt-get: ${missing[*]}"
+    "${as_root[@]}" apt-get update -qq
+    for entry in "${missing[@]}"; do
+        for choice in ${entry//|/ }; do
+            [[ $(apt-cache policy "$choice") == *"Candidate: "[0-9]* ]] && break
+        done
+        chosen+=("$choice")
+    done
+    "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${chosen[@]}"
+}
+
+# Creates the conda-forge environment $CLAIMGATE_CONDA_DIR/NAME from the further arguments, once.
+install_conda_environment() {
+    local prefix=$CLAIMGATE_CONDA_DIR/$1
+    shift
+    [[ -f $prefix/.specs && $(<"$prefix/.specs") == "$*" ]] && return
+    if ! command -v micromamba >/dev/null; then
+        echo "micromamba is needed to install $* from conda-forge, and is not on PATH." >&2
+        return 1
+    fi
+    echo "Installing $* from conda-forge into $prefix"
+    micromamba create --quiet --yes --prefix "$prefix" --override-channels --channel conda-forge "$@"
+    echo "$*" >"$prefix/.specs"
+}

@@ -1,0 +1,128 @@
+#include "base/files.hpp"
+
+#include <cerrno>
+#include <fstream>
+
+#include "base/error.hpp"
+#include "base/text.hpp"
+#include "base/unicode.hpp"
+#include "os/system.hpp"
+
+namespace claimgate {
+namespace {
+
+constexpr std::string_view temporary_suffix = ".partial";
+
+template <class Action>
+auto naming(const fs::path& file, std::string_view verb, Action action) {
+    try {
+        return action();
+    } catch (const std::system_error& failure) {
+        throw Error({file.string()}, sformat("cannot {}: {}", verb, failure.code().message()));
+    }
+}
+
+std::uint64_t size_of(const fs::path& file) {
+    return naming(file, "read", [&] { return fs::file_size(file); });
+}
+
+void read_exactly(const fs::path& file, char* start, std::size_t size) {
+    errno = EIO;
+    if (!std::ifstream(file, std::ios::binary).read(start, static_cast<std::streamsize>(size))) {
+        throw Error({file.string()}, "cannot read: " + std::generic_category().message(errno));
+    }
+}
+
+std::string temporary_prefix(const fs::path& target) {
+    return sformat(".{}.", target.filename().string());
+}
+
+}  // namespace
+
+std::string read_file(const fs::path& file) {
+    const std::uint64_t size = size_of(file);
+    if (size > max_file_size) {
+        throw Error({file.string()}, sformat("the file is {}; the limit is {}",
+                                             byte_size(static_cast<double>(size)), byte_size(max_file_size)));
+    }
+    std::string bytes(size, '\0');
+    read_exactly(file, bytes.data(), size);
+    return bytes;
+}
+
+std::string read_text(const fs::path& file) {
+    return decode_text(read_file(file));
+}
+
+void read_file_into(const fs::path& file, std::span<std::byte> bytes) {
+    if (const std::uint64_t size = size_of(file); size != bytes.size()) {
+        throw Error({file.string()},
+                    sformat("the file holds {}, not {}", counted(size, "byte"), with_commas(bytes.size())));
+    }
+    read_exactly(file, reinterpret_cast<char*>(bytes.data()), bytes.size());
+}
+
+void replace_file(const fs::path& file, std::string_view content) {
+    naming(file, "write", [&] {
+        const fs::file_status old = fs::status(file);
+        if (fs::exists(old) && !fs::is_regular_file(old)) {
+            os::OutputFile(file, os::OutputFile::Mode::Truncate).write(content);  // Such as /dev/stdout.
+            return;
+        }
+        // A rename would go through, as would root, so the mode has to be read.
+        if (fs::exists(old) && (old.permissions() & fs::perms::owner_write) == fs::perms::none) {
+            throw Error({file.string()}, "cannot write: the file is read-only");
+        }
+        const fs::path target = fs::weakly_canonical(file);
+        const fs::path temporary = target.parent_path() / sformat("{}{}{}", temporary_prefix(target),
+                                                                  os::process_id(), temporary_suffix);
+        try {
+            {
+                os::OutputFile output(temporary, os::OutputFile::Mode::Truncate);
+                output.write(content);
+                output.sync();
+            }
+            if (fs::exists(old)) {
+                fs::permissions(temporary, old.permissions());
+            }
+            fs::rename(temporary, target);
+        } catch (...) {
+            std::error_code ignored;
+            fs::remove(temporary, ignored);
+            throw;
+        }
+    });
+}
+
+void remove_leftovers_of(const fs::path& file) {
+    std::error_code ignored;
+    const fs::path target = fs::weakly_canonical(file, ignored);
+    for (const auto& entry : fs::directory_iterator(target.parent_path(), ignored)) {
+        const std::string name = entry.path().filename().string();
+        if (name.starts_with(temporary_prefix(target)) && name.ends_with(temporary_suffix)) {
+            fs::remove(entry.path(), ignored);
+        }
+    }
+}
+
+FileWriter::FileWriter(fs::path file, Mode mode)
+    : path_(std::move(file)), file_(naming(path_, "write", [&] {
+          if (path_.has_parent_path()) {
+              fs::create_directories(path_.parent_path());
+          }
+          return os::OutputFile(path_, mode);
+      })) {}
+
+void FileWriter::write(std::string_view piece) {
+    pending_ += piece;
+    if (pending_.size() >= 1 << 16) {
+        flush();
+    }
+}
+
+void FileWriter::flush() {
+    naming(path_, "write", [&] { file_.write(pending_); });
+    pending_.clear();
+}
+
+}  // namespace claimgate

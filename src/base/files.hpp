@@ -1,0 +1,47 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "os/file.hpp"
+
+// Everything here throws an Error that names the file.
+namespace claimgate {
+
+namespace fs = std::filesystem;
+
+inline constexpr std::uint64_t max_file_size = std::uint64_t{1} << 30;
+
+// All of a file of at most `max_file_size` bytes.
+std::string read_file(const fs::path& file);
+// The same, as UTF-8 with no byte-order mark, however it was saved.
+std::string read_text(const fs::path& file);
+// Fills `bytes` from a file of exactly that size.
+void read_file_into(const fs::path& file, std::span<std::byte> bytes);
+
+// Whatever happens meanwhile, the file holds either its old content or all of the new. A link is
+// written through, permissions are kept, and a read-only file is an error.
+void replace_file(const fs::path& file, std::string_view content);
+// Deletes what a killed replace_file() left beside the file. No other writer may be at work.
+void remove_leftovers_of(const fs::path& file);
+
+// Writes a file piece by piece, and creates its folder. A piece reaches the system whole.
+class FileWriter {
+public:
+    using Mode = os::OutputFile::Mode;
+    explicit FileWriter(fs::path file, Mode mode = Mode::Truncate);
+
+    void write(std::string_view piece);
+    // What is not flushed is lost.
+    void flush();
+
+private:
+    fs::path path_;
+    os::OutputFile file_;
+    std::string pending_;
+};
+
+}  // namespace claimgate

@@ -1,0 +1,1 @@
+claimgate_layer(graph claimgate_base)

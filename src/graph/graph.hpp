@@ -1,0 +1,47 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "base/json.hpp"
+#include "graph/ops.hpp"
+#include "graph/tensor.hpp"
+
+namespace claimgate {
+
+inline constexpr std::size_t max_nodes = 4096;
+inline constexpr std::size_t max_tensors = 4 * max_nodes;
+
+struct Node {
+    std::string type;  // As in the JSON, such as "ConvolutionFwdAttributes".
+    std::string name;
+    DataType compute_type = DataType::Unset;
+    std::vector<Uid> reads;
+    std::vector<Uid> writes;
+    op::Any op;
+
+    // The type without "Attributes", such as "ConvolutionFwd".
+    std::string op_name() const;
+};
+
+struct Graph {
+    std::string name;
+    std::vector<Node> nodes;      // In the order in which they run.
+    std::vector<Tensor> tensors;  // By rising uid.
+
+    // Throws an Error if there is none, which cannot happen for a uid that a node names.
+    const Tensor& tensor(Uid uid) const;
+    const Tensor* find_tensor(Uid uid) const;
+
+    // Written by a node, and not virtual.
+    bool is_output(const Tensor& tensor) const;
+    // By rising uid. Every tensor that is not virtual is in exactly one of these.
+    std::vector<const Tensor*> inputs() const;
+    std::vector<const Tensor*> outputs() const;
+};
+
+// Reads hipDNN's graph JSON and resolves types left unset. Throws an Error, with its place, for a missing
+// key, an unknown spelling or a dangling uid. Whether shapes agree is for validate() to say.
+Graph parse_graph(const json::Value& root);
+
+}  // namespace claimgate

@@ -1,0 +1,57 @@
+#include "graph/tensor.hpp"
+
+#include <algorithm>
+#include <numeric>
+
+#include "base/checked.hpp"
+
+namespace claimgate {
+
+std::int64_t Tensor::element_count() const {
+    return product(dims);
+}
+
+std::int64_t Tensor::storage_elements() const {
+    std::int64_t count = 1;
+    for (std::size_t axis = 0; axis < rank(); ++axis) {
+        count = checked_add(count, checked_multiply(checked_add(dims[axis], -1), strides[axis]));
+    }
+    return count;
+}
+
+std::int64_t Tensor::storage_bytes() const {
+    return checked_multiply(storage_elements(), element_size(type));
+}
+
+std::string Tensor::label() const {
+    return name.empty() ? sformat("tensor uid {}", uid) : sformat("tensor \"{}\" (uid {})", name, uid);
+}
+
+std::int64_t product(std::span<const std::int64_t> extents) {
+    return std::accumulate(extents.begin(), extents.end(), std::int64_t{1}, checked_multiply);
+}
+
+Dims packed_strides(const Dims& dims) {
+    Dims strides(dims.size(), 1);
+    for (std::size_t axis = dims.size(); axis-- > 1;) {
+        strides[axis - 1] = checked_multiply(strides[axis], dims[axis]);
+    }
+    return strides;
+}
+
+Dims channels_last_strides(const Dims& dims) {
+    if (dims.size() < 3) {
+        return packed_strides(dims);
+    }
+    Dims stored = dims;
+    std::rotate(stored.begin() + 1, stored.begin() + 2, stored.end());
+    Dims strides = packed_strides(stored);
+    std::rotate(strides.begin() + 1, strides.end() - 1, strides.end());
+    return strides;
+}
+
+std::string describe(const Dims& dims) {
+    return sformat("[{}]", join(dims, ", "));
+}
+
+}  // namespace claimgate

@@ -1,0 +1,137 @@
+#include "os/process.hpp"
+
+#include <array>
+#include <csignal>
+#include <cstring>
+#include <thread>
+
+#include <fcntl.h>
+#include <spawn.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "os/posix/descriptor.hpp"
+
+namespace claimgate::os {
+namespace {
+
+struct Ends {
+    Handle read;
+    Handle write;
+};
+
+Ends make_pipe() {
+    std::array<int, 2> ends{};
+    if (::pipe2(ends.data(), O_CLOEXEC) != 0) {
+        throw_errno("cannot create a pipe");
+    }
+    return {Handle(ends[0]), Handle(ends[1])};
+}
+
+Ends make_sockets() {
+    std::array<int, 2> ends{};
+    if (::socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) {
+        throw_errno("cannot create a socket pair");
+    }
+    return {Handle(ends[0]), Handle(ends[1])};
+}
+
+std::vector<std::string> environment_with(const std::map<std::string, std::string>& overrides) {
+    std::vector<std::string> entries;
+    for (char** entry = environ; *entry != nullptr; ++entry) {
+        if (!overrides.contains(std::string(*entry, std::strcspn(*entry, "=")))) {
+            entries.emplace_back(*entry);
+        }
+    }
+    for (const auto& [name, value] : overrides) {
+        entries.emplace_back(name).append("=").append(value);
+    }
+    return entries;
+}
+
+std::vector<char*> c_array(const std::vector<std::string>& strings) {
+    std::vector<char*> pointers;
+    pointers.reserve(strings.size() + 1);
+    for (const std::string& text : strings) {
+        pointers.push_back(const_cast<char*>(text.c_str()));
+    }
+    pointers.push_back(nullptr);
+    return pointers;
+}
+
+Exit exit_from(const siginfo_t& info) {
+    return info.si_code == CLD_EXITED ? Exit{.status = info.si_status} : Exit{.signal = info.si_status};
+}
+
+}  // namespace
+
+std::string Exit::describe() const {
+    if (signal == 0) {
+        return "exited with status " + std::to_string(status);
+    }
+    return "was ended by signal " + std::to_string(signal) + " (" + ::strsignal(signal) + ")";
+}
+
+Process::Process(const Command& command) {
+    Ends input = make_sockets();
+    Ends output = make_pipe();
+    Ends errors = make_pipe();
+    const std::vector<std::string> environment = environment_with(command.environment);
+
+    posix_spawn_file_actions_t actions;
+    ::posix_spawn_file_actions_init(&actions);
+    ::posix_spawn_file_actions_adddup2(&actions, fd(input.read), STDIN_FILENO);
+    ::posix_spawn_file_actions_adddup2(&actions, fd(output.write), STDOUT_FILENO);
+    ::posix_spawn_file_actions_adddup2(&actions, fd(errors.write), STDERR_FILENO);
+    posix_spawnattr_t attributes;
+    ::posix_spawnattr_init(&attributes);
+    ::posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSID);
+
+    pid_t id = 0;
+    const int failure = ::posix_spawnp(&id, command.arguments.at(0).c_str(), &actions, &attributes,
+                                       c_array(command.arguments).data(), c_array(environment).data());
+    ::posix_spawnattr_destroy(&attributes);
+    ::posix_spawn_file_actions_destroy(&actions);
+    if (failure != 0) {
+        throw_errno("cannot start " + command.arguments[0], failure);
+    }
+    id_ = id;
+    input_ = Stream(std::move(input.write));
+    output_ = Stream(std::move(output.read));
+    errors_ = Stream(std::move(errors.read));
+}
+
+std::optional<Exit> Process::wait_for(Milliseconds limit) {
+    const auto start = std::chrono::steady_clock::now();
+    while (!reaped_) {
+        // Left unreaped, the child keeps its id, so kill() cannot hit a stranger's group.
+        siginfo_t info{};
+        if (::waitid(P_PID, id_, &info, WEXITED | WNOHANG | WNOWAIT) == 0 && info.si_pid != 0) {
+            return exit_from(info);
+        }
+        if (std::chrono::duration_cast<Milliseconds>(std::chrono::steady_clock::now() - start) >= limit) {
+            break;
+        }
+        std::this_thread::sleep_for(std::chrono::microseconds{500});
+    }
+    return reaped_;
+}
+
+void Process::terminate() const {
+    if (!reaped_) {
+        ::kill(-static_cast<pid_t>(id_), SIGTERM);
+    }
+}
+
+Exit Process::kill() {
+    if (!reaped_) {
+        ::kill(-static_cast<pid_t>(id_), SIGKILL);
+        siginfo_t info{};
+        uninterrupted([&] { return ::waitid(P_PID, id_, &info, WEXITED); });
+        reaped_ = exit_from(info);
+    }
+    return *reaped_;
+}
+
+}  // namespace claimgate::os

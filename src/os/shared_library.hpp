@@ -1,0 +1,33 @@
+#pragma once
+
+#include <filesystem>
+#include <string_view>
+
+namespace claimgate::os {
+
+// A loaded library. It stays until the process ends: few runtimes survive being unloaded.
+class SharedLibrary {
+public:
+    // A name with no folder is searched for as the system does. Throws std::runtime_error with the
+    // loader's reason.
+    explicit SharedLibrary(const std::filesystem::path& file);
+
+    // Null if the library has no such export.
+    void* address_of(const char* symbol) const;
+
+    template <class Function>
+    Function* find(const char* symbol) const {
+        return reinterpret_cast<Function*>(address_of(symbol));
+    }
+
+    // The file that was really loaded, with links resolved.
+    std::filesystem::path file() const;
+
+    // ".so" or ".dll".
+    static std::string_view extension();
+
+private:
+    void* handle_;
+};
+
+}  // namespace claimgate::os

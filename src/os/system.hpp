@@ -1,0 +1,38 @@
+#pragma once
+
+#include <cstdint>
+#include <cstdio>
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <string_view>
+
+namespace claimgate::os {
+
+// As claims spell it: "linux" or "windows".
+std::string_view platform();
+
+std::filesystem::path executable_path();
+std::int64_t process_id();
+
+// Nothing if the variable is unset or empty.
+std::optional<std::string> environment_variable(const char* name);
+
+// The cores that this process may use, within its affinity mask and its container's quota.
+int usable_cores();
+
+// The bytes that this process could still fill, within its container's limit and its own.
+std::uint64_t available_memory();
+
+// Nothing if the stream is not a terminal.
+std::optional<int> terminal_width(std::FILE* stream);
+
+// From here on, Ctrl-C and a request to terminate only make interrupted() true. A second one ends the
+// process.
+void catch_interrupts();
+bool interrupted();
+
+// Makes writing past a file size limit an error that can be reported, instead of a fatal signal.
+void report_oversized_writes();
+
+}  // namespace claimgate::os

@@ -1,0 +1,149 @@
+#include "onednn/executable.hpp"
+
+#include <new>
+
+#include "base/checked.hpp"
+#include "base/overloaded.hpp"
+#include "os/system.hpp"
+
+namespace claimgate::onednn {
+namespace {
+
+constexpr std::int64_t alignment = 256;
+// Below this, asking the system costs more than the memory does.
+constexpr std::int64_t bytes_worth_checking = 64 << 20;
+
+std::int64_t aligned(std::int64_t bytes) {
+    return checked_add(bytes, alignment - 1) / alignment * alignment;
+}
+
+// The address of every block, for one run.
+class Addresses {
+public:
+    Addresses(std::span<const Block> blocks, const sdk::Buffers& buffers) {
+        std::int64_t total = 0;
+        for (const Block& block : blocks) {
+            total = checked_add(total, aligned(block.temporary_bytes));
+        }
+        // The kernel would grant the memory, and kill the worker when it is touched.
+        if (total > bytes_worth_checking && static_cast<std::uint64_t>(total) > os::available_memory()) {
+            throw sdk::Refusal(CLAIMGATE_OUT_OF_MEMORY, sformat("oneDNN needs {} of working memory",
+                                                                byte_size(static_cast<double>(total))));
+        }
+        temporaries_.reset(new (std::align_val_t{alignment}) std::byte[total]);
+        std::byte* next = temporaries_.get();
+        for (const Block& block : blocks) {
+            addresses_.push_back(block.buffer ? buffers[*block.buffer].data : next);
+            next += aligned(block.temporary_bytes);
+        }
+    }
+
+    void* operator[](Storage storage) const { return addresses_[storage]; }
+
+private:
+    struct Free {
+        void operator()(std::byte* memory) const { operator delete[](memory, std::align_val_t{alignment}); }
+    };
+    std::unique_ptr<std::byte, Free> temporaries_;
+    std::vector<void*> addresses_;
+};
+
+void evaluate(const Formula& formula, const Addresses& addresses) {
+    const auto input = [&](std::size_t which, std::int64_t index) {
+        return which < formula.inputs.size()
+                   ? static_cast<const float*>(addresses[formula.inputs[which].storage])[index]
+                   : 0;
+    };
+    auto* output = static_cast<float*>(addresses[formula.output.storage]);
+    const std::int64_t count = formula.output.element_count();
+    for (std::int64_t index = 0; index < count; ++index) {
+        output[index] = static_cast<float>(formula.value({index, input(0, index), input(1, index)}));
+    }
+}
+
+}  // namespace
+
+Executable::Executable(const Library& library, const Program& program, const Choices& choices)
+    : library_(library), blocks_(program.blocks) {
+    auto choice = choices.begin();
+    for (const Step& step : program.steps) {
+        std::visit(Overloaded{[&](const Call& call) { add_call(call, *choice++); },
+                              [&](const Formula& formula) { steps_.emplace_back(formula); }},
+                   step);
+    }
+}
+
+void Executable::add_call(const Call& call, const Choice& choice) {
+    // Where an operand is, and where the primitive is to find it.
+    const auto places = [&](const Operand& operand) {
+        const Argument own{operand.argument, keep_layout(operand.view), operand.view.storage};
+        Argument used = own;
+        if (is_left_open(operand, choice.offer)) {
+            used.layout = library_.chosen_layout(choice.descriptor.get(), operand.argument);
+            used.storage = library_.equal(own.layout, used.layout) ? own.storage : add_temporary(used.layout);
+        } else if (choice.offer == Offer::AllPacked) {
+            used.layout = keep_layout(operand.view.packed());
+            used.storage = operand.view.is_packed() ? own.storage : add_temporary(used.layout);
+        }
+        return std::pair(own, used);
+    };
+
+    std::vector<Argument> arguments;
+    for (const Operand& input : call.inputs) {
+        const auto [own, used] = places(input);
+        add_copy(own, used);
+        arguments.push_back(used);
+    }
+    std::vector<std::pair<Argument, Argument>> outputs;
+    for (const Operand& output : call.outputs) {
+        arguments.push_back(outputs.emplace_back(places(output)).second);
+    }
+    add_kernel(choice.descriptor, std::move(arguments));
+    for (const auto& [own, used] : outputs) {
+        add_copy(used, own);
+    }
+}
+
+void Executable::add_copy(const Argument& from, const Argument& to) {
+    if (from.storage != to.storage) {
+        const Request::Argument ends[] = {{DNNL_ARG_SRC, from.layout}, {DNNL_ARG_DST, to.layout}};
+        add_kernel(library_.describe({Reorder{}}, ends),
+                   {{DNNL_ARG_SRC, from.layout, from.storage}, {DNNL_ARG_DST, to.layout, to.storage}});
+    }
+}
+
+void Executable::add_kernel(std::shared_ptr<dnnl_primitive_desc> descriptor,
+                            std::vector<Argument> arguments) {
+    const Layout* scratchpad = library_.chosen_layout(descriptor.get(), DNNL_ARG_SCRATCHPAD);
+    if (library_.byte_size(scratchpad) > 0) {
+        arguments.push_back({DNNL_ARG_SCRATCHPAD, scratchpad, add_temporary(scratchpad)});
+    }
+    Owned<dnnl_primitive> primitive = library_.compile(descriptor.get());
+    steps_.emplace_back(Kernel{std::move(descriptor), std::move(primitive), std::move(arguments)});
+}
+
+const Layout* Executable::keep_layout(const View& view) {
+    return layouts_.emplace_back(library_.layout(view)).get();
+}
+
+Storage Executable::add_temporary(const Layout* layout) {
+    blocks_.push_back({.temporary_bytes = static_cast<std::int64_t>(library_.byte_size(layout))});
+    return blocks_.size() - 1;
+}
+
+void Executable::run(const sdk::Buffers& buffers) const {
+    const Addresses addresses(blocks_, buffers);
+    const auto launch = [&](const Kernel& kernel) {
+        std::vector<Library::Memory> memories;
+        memories.reserve(kernel.arguments.size());
+        for (const Argument& argument : kernel.arguments) {
+            memories.push_back({argument.id, argument.layout, addresses[argument.storage]});
+        }
+        library_.run(kernel.primitive.get(), memories);
+    };
+    for (const auto& step : steps_) {
+        std::visit(Overloaded{launch, [&](const Formula& formula) { evaluate(formula, addresses); }}, step);
+    }
+}
+
+}  // namespace claimgate::onednn

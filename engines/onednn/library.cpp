@@ -1,0 +1,150 @@
+#include "onednn/library.hpp"
+
+#include <algorithm>
+
+#include "base/error.hpp"
+#include "onednn/instruction_set.hpp"
+#include "sdk/plugin.hpp"
+
+namespace claimgate::onednn {
+namespace {
+
+os::SharedLibrary system_library() {
+    std::vector<std::string> failures;
+    const std::string extension(os::SharedLibrary::extension());
+    for (const std::string& name :
+         {"libdnnl" + extension + ".3", "libdnnl" + extension + ".2", "dnnl" + extension}) {
+        try {
+            return os::SharedLibrary(name);
+        } catch (const std::runtime_error& failure) {
+            failures.emplace_back(failure.what());
+        }
+    }
+    throw sdk::Refusal(CLAIMGATE_UNAVAILABLE, sformat("oneDNN is not on the system's library path ({}). "
+                                                      "Install it, or name a build with --engine-library",
+                                                      join(failures, "; ")));
+}
+
+std::unique_ptr<Dialect> dialect_of(const os::SharedLibrary& file, const dnnl_version_t& version) {
+    if (version.major == 2 && version.minor >= 6) {
+        return dialect_2(file);
+    }
+    if (version.major == 3) {
+        return dialect_3(file, version.minor);
+    }
+    throw Error(sformat("{} is oneDNN {}.{}, but this plugin drives only 2.6 to 3.x", file.file().string(),
+                        version.major, version.minor));
+}
+
+void decline_excess_axes(const View& view) {
+    if (view.rank() > DNNL_MAX_NDIMS) {
+        sdk::decline(sformat("oneDNN takes at most {} axes, not {}", DNNL_MAX_NDIMS, view.rank()));
+    }
+}
+
+}  // namespace
+
+std::unique_ptr<Library> Library::load(const char* path, int threads) {
+    const os::SharedLibrary file = path != nullptr ? os::SharedLibrary(path) : system_library();
+    // oneDNN has no setting of its own: it takes what its OpenMP runtime offers.
+    if (auto* set_threads = file.find<void(int)>("omp_set_num_threads")) {
+        set_threads(threads);
+    }
+    auto library = std::make_unique<Library>(file);
+    // Cases seldom repeat, so a cache would only hold on to their code.
+    Procedure<int>(file, "dnnl_set_primitive_cache_capacity")(0);
+    return library;
+}
+
+Library::Library(const os::SharedLibrary& file)
+    : file_(file),
+      version_(*required<const dnnl_version_t*()>(file, "dnnl_version")()),
+      dialect_(dialect_of(file, version_)) {}
+
+std::string Library::version() const {
+    return sformat("{}.{}.{}", version_.major, version_.minor, version_.patch);
+}
+
+std::string Library::instruction_set() const {
+    return instruction_set_name(version_.major, required<int()>(file_, "dnnl_get_effective_cpu_isa")());
+}
+
+Owned<Layout> Library::layout(const View& view) const {
+    decline_excess_axes(view);
+    return dialect_->layout(view);
+}
+
+Owned<Layout> Library::any_layout(const View& view) const {
+    decline_excess_axes(view);
+    return dialect_->any_layout(view);
+}
+
+Owned<dnnl_primitive_attr> Library::attributes(std::span<const PostOp> post_ops,
+                                               std::span<const Request::Argument> arguments) const {
+    Owned<dnnl_primitive_attr> made = new_attributes_();
+    // Otherwise oneDNN allocates a primitive's working memory as soon as it is compiled.
+    set_scratchpad_mode_(made.get(), dnnl_scratchpad_mode_user);
+    const Owned<dnnl_post_ops> chain = new_post_ops_();
+    for (std::size_t index = 0; index < post_ops.size(); ++index) {
+        if (const auto* binary = std::get_if<Binary>(&post_ops[index])) {
+            append_binary_(
+                chain.get(), binary->algorithm,
+                std::ranges::find(arguments, post_op_argument(index), &Request::Argument::id)->layout);
+        } else {
+            dialect_->append_eltwise(chain.get(), std::get<Eltwise>(post_ops[index]));
+        }
+    }
+    set_post_ops_(made.get(), chain.get());
+    return made;
+}
+
+Descriptor Library::describe_forward(const Request& backward) const {
+    const Layout* source =
+        backward[DNNL_ARG_SRC] != nullptr ? backward[DNNL_ARG_SRC] : backward[DNNL_ARG_DIFF_SRC];
+    const bool resizes = std::holds_alternative<Pooling>(backward.operation);
+    const Request::Argument arguments[] = {{DNNL_ARG_SRC, source},
+                                           {DNNL_ARG_DST, resizes ? backward[DNNL_ARG_DIFF_DST] : source},
+                                           {DNNL_ARG_VARIANCE, backward[DNNL_ARG_VARIANCE]}};
+    return dialect_->describe(
+        {backward.operation, dnnl_forward_training, arguments, backward.engine, backward.attributes});
+}
+
+Descriptor Library::describe(const Call& call, std::span<const Request::Argument> arguments) const {
+    Request request{call.operation, call.pass, arguments, engine_.get(), plain_attributes_.get()};
+    std::optional<Owned<dnnl_primitive_attr>> fused;
+    if (!call.post_ops.empty()) {
+        request.attributes = fused.emplace(attributes(call.post_ops, arguments)).get();
+    }
+    // A backward convolution takes nothing from the forward one, which need not even exist for its types.
+    std::optional<Descriptor> forward;
+    if (!request.is_forward() && !std::holds_alternative<Convolution>(call.operation)) {
+        request.forward_hint = forward.emplace(describe_forward(request)).get();
+    }
+    return dialect_->describe(request);
+}
+
+std::string Library::implementation(const dnnl_primitive_desc* descriptor) const {
+    const char* name = nullptr;
+    query_(descriptor, dnnl_query_impl_info_str, 0, static_cast<void*>(&name));
+    return name;
+}
+
+const Layout* Library::chosen_layout(const dnnl_primitive_desc* descriptor, int argument) const {
+    const Layout* chosen = nullptr;
+    query_(descriptor, dnnl_query_exec_arg_md, dialect_->argument_number(argument),
+           static_cast<void*>(&chosen));
+    return chosen;
+}
+
+void Library::run(const dnnl_primitive* primitive, std::span<const Memory> memories) const {
+    std::vector<Owned<dnnl_memory>> wrappers;
+    std::vector<dnnl_exec_arg_t> arguments;
+    for (const Memory& memory : memories) {
+        wrappers.push_back(new_memory_(memory.layout, engine_.get(), memory.data));
+        arguments.push_back({dialect_->argument_number(memory.argument), wrappers.back().get()});
+    }
+    execute_(primitive, stream_.get(), static_cast<int>(arguments.size()), arguments.data());
+    wait_(stream_.get());
+}
+
+}  // namespace claimgate::onednn

@@ -1,0 +1,91 @@
+// Attention as an integration without a fused kernel writes it: matmul, softmax, matmul.
+#include <algorithm>
+#include <cmath>
+#include <limits>
+
+#include "base/checked.hpp"
+#include "onednn/lowering.hpp"
+
+namespace claimgate::onednn {
+namespace {
+
+void decline_other_features(const op::Sdpa& sdpa) {
+    const auto decline_if = [](bool present, std::string_view feature) {
+        if (present) {
+            sdk::decline(sformat("attention made of oneDNN's matmul and softmax has no {}", feature));
+        }
+    };
+    decline_if(sdpa.backward.has_value(), "backward pass");
+    decline_if(sdpa.stats.has_value(), "stats");
+    decline_if(sdpa.seq_len_q || sdpa.seq_len_kv, "sequence lengths");
+    decline_if(!sdpa.other_features.empty(), join(sdpa.other_features, " or "));
+}
+
+// What to add to a matrix of scores, so that only the band counts.
+View band_mask(Lowering& lowering, const op::Sdpa& sdpa, std::int64_t queries, std::int64_t keys) {
+    const std::int64_t open = checked_add(queries, keys);
+    const std::int64_t left = sdpa.left_bound.value_or(open);
+    const std::int64_t right = sdpa.right_bound.value_or(open);
+    require(left >= 0 && right >= 0, "a bound is below -1");
+    const std::int64_t shift = sdpa.bottom_right ? keys - queries : 0;
+    if (-shift > right || shift + queries - keys > left) {
+        sdk::decline("oneDNN's softmax does not define a row in which every key is masked");
+    }
+    View mask = lowering.temporary(DataType::Float, {queries, keys});
+    lowering.add(Formula{mask, {}, [=](const Formula::Element& score) {
+                             const std::int64_t ahead = score.index % keys - (score.index / keys + shift);
+                             return -left <= ahead && ahead <= right
+                                        ? 0
+                                        : -std::numeric_limits<double>::infinity();
+                         }});
+    return mask;
+}
+
+}  // namespace
+
+void lower(Lowering& lowering, const op::Sdpa& sdpa) {
+    decline_other_features(sdpa);
+    const View q = lowering.view(sdpa.q);
+    const View k = lowering.view(sdpa.k);
+    const View v = lowering.view(sdpa.v);
+    const View o = lowering.view(sdpa.o);
+    require(q.rank() == 4 && k.rank() == 4 && v.rank() == 4 && o.rank() == 4,
+            "q, k, v and o must have a rank of 4");
+
+    // Query heads that share a key or value head get an axis of their own, for matmul to broadcast along.
+    const auto by_heads_of = [](const View& shared, const View& view) {
+        const std::int64_t groups = view.dims[1] == 1 ? 1 : shared.dims[1];
+        require(view.dims[1] % groups == 0, "the heads do not split into equal groups");
+        return view.split(1, groups);
+    };
+    const Dims dims{q.dims[0], q.dims[1], q.dims[2], k.dims[2]};
+    const View scores = lowering.temporary(DataType::Float, dims);
+    const float scale = sdpa.scale ? lowering.scalar(*sdpa.scale)
+                                   : sdpa.scale_value.value_or(1 / std::sqrt(static_cast<float>(q.dims[3])));
+    Call score{
+        .operation = Matmul{},
+        .inputs = {{DNNL_ARG_SRC, by_heads_of(k, q)}, {DNNL_ARG_WEIGHTS, by_heads_of(k, k).transposed()}},
+        .outputs = {{DNNL_ARG_DST, by_heads_of(k, scores)}},
+        .post_ops = {Eltwise{Eltwise::Kind::Linear, scale}}};
+    lowering.add(std::move(score));
+
+    const auto add_to_scores = [&](const View& mask) {
+        lowering.add(Call{Binary{dnnl_binary_add},
+                          {{DNNL_ARG_SRC_0, scores}, {DNNL_ARG_SRC_1, mask.with_rank(4)}},
+                          {{DNNL_ARG_DST, scores}}});
+    };
+    if (sdpa.attn_mask) {
+        add_to_scores(lowering.view(*sdpa.attn_mask));
+    }
+    if (sdpa.left_bound || sdpa.right_bound) {
+        add_to_scores(band_mask(lowering, sdpa, dims[2], dims[3]));
+    }
+    lowering.add(Call{Softmax{.axis = 3}, {{DNNL_ARG_SRC, scores}}, {{DNNL_ARG_DST, scores}}});
+
+    const View weights = lowering.read_as(scores, v.type, dims);
+    lowering.add(Call{Matmul{},
+                      {{DNNL_ARG_SRC, by_heads_of(v, weights)}, {DNNL_ARG_WEIGHTS, by_heads_of(v, v)}},
+                      {{DNNL_ARG_DST, by_heads_of(v, o)}}});
+}
+
+}  // namespace claimgate::onednn

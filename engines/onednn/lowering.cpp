@@ -1,0 +1,201 @@
+#include "onednn/lowering.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "base/checked.hpp"
+
+namespace claimgate::onednn {
+namespace {
+
+constexpr float late_scalar_stand_in = 0.5F;
+
+Call copy(const View& from, const View& to) {
+    return {Reorder{}, {{DNNL_ARG_SRC, from}}, {{DNNL_ARG_DST, to}}};
+}
+
+void require_count(const View& view, const Dims& dims) {
+    if (view.element_count() != product(dims)) {
+        throw sdk::Refusal(CLAIMGATE_INVALID_GRAPH, sformat("a tensor of dims {} cannot serve as one of {}",
+                                                            describe(view.dims), describe(dims)));
+    }
+}
+
+}  // namespace
+
+Lowering::Lowering(const Graph& graph, const Scalars& known) : graph_(graph), known_(known) {
+    program_.blocks.reserve(graph.tensors.size());
+    for (const Tensor& tensor : graph.tensors) {
+        require(!tensor.dims.empty() && std::ranges::min(tensor.dims) > 0 &&
+                    std::ranges::min(tensor.strides) >= 0,
+                "extents must be positive, and strides not negative");
+        if (tensor.ragged_offsets) {
+            sdk::decline("oneDNN has no ragged tensors");
+        }
+        tensor.element_count();  // Throws on overflow, as the next line does.
+        const std::int64_t bytes = tensor.storage_bytes();
+        program_.blocks.push_back(tensor.is_virtual ? Block{.temporary_bytes = bytes} : Block{tensor.uid});
+    }
+}
+
+Program Lowering::run() && {
+    while (next_node_ < graph_.nodes.size()) {
+        const Node& node = graph_.nodes[next_node_++];
+        if (node.compute_type == DataType::Double) {
+            sdk::decline("oneDNN does not compute in double on a CPU");
+        }
+        std::visit(
+            [&](const auto& op) {
+                if constexpr (requires { lower(*this, op); }) {
+                    lower(*this, op);
+                } else {
+                    sdk::decline(sformat("oneDNN has no primitive for {}", node.op_name()));
+                }
+            },
+            node.op);
+        for (Call& pending : std::exchange(copies_out_, {})) {
+            add(std::move(pending));
+        }
+    }
+    return std::move(program_);
+}
+
+View Lowering::view(Uid uid) {
+    const Tensor& tensor = graph_.tensor(uid);
+    if (tensor.baked) {
+        View constant = temporary(DataType::Float, tensor.dims);
+        add(Formula{constant, {}, [value = scalar(uid)](const auto&) { return value; }});
+        return constant;
+    }
+    View whole{static_cast<Storage>(&tensor - graph_.tensors.data()), tensor.type, tensor.dims,
+               tensor.strides};
+    if (tensor.is_virtual && tensor.storage_elements() < tensor.element_count()) {
+        // Having no buffer, a virtual tensor need not have strides that keep its elements apart.
+        program_.blocks[whole.storage].temporary_bytes =
+            checked_multiply(tensor.element_count(), element_size(tensor.type));
+        return whole.packed();
+    }
+    tidy_unit_strides(whole);
+    return whole;
+}
+
+View Lowering::temporary(DataType type, const Dims& dims) {
+    program_.blocks.push_back({.temporary_bytes = checked_multiply(product(dims), element_size(type))});
+    return {program_.blocks.size() - 1, type, dims, packed_strides(dims)};
+}
+
+View Lowering::temporary_like(const View& model) {
+    const Tensor shape{.type = model.type, .dims = model.dims, .strides = model.strides};
+    View twin = temporary(model.type, model.dims);
+    if (shape.storage_elements() == shape.element_count()) {
+        twin.strides = model.strides;
+    }
+    return twin;
+}
+
+float Lowering::scalar(Uid uid) {
+    const Tensor& tensor = graph_.tensor(uid);
+    if (tensor.baked && !tensor.baked->is_bit_pattern) {
+        return static_cast<float>(tensor.baked->number);
+    }
+    if (tensor.is_virtual || (tensor.type != DataType::Float && tensor.type != DataType::Double)) {
+        sdk::decline(sformat("{} must be a number in the graph, or a float or double input", tensor.label()));
+    }
+    program_.late_scalars.push_back(uid);
+    const auto found = known_.find(uid);
+    return found != known_.end() ? found->second : late_scalar_stand_in;
+}
+
+View Lowering::read_as(const View& source, DataType type, const Dims& dims) {
+    require_count(source, dims);
+    if (const auto same = source.dims == dims ? source : source.reshaped(dims); same && source.type == type) {
+        return *same;
+    }
+    const View staged = temporary(type, source.dims);
+    add(copy(source, staged));
+    return *staged.reshaped(dims);
+}
+
+View Lowering::write_as(const View& target, DataType type, const Dims& dims) {
+    require_count(target, dims);
+    if (const auto same = target.dims == dims ? target : target.reshaped(dims); same && target.type == type) {
+        return *same;
+    }
+    const View staged = temporary(type, target.dims);
+    copies_out_.push_back(copy(staged, target));
+    return *staged.reshaped(dims);
+}
+
+View Lowering::read_floats(Uid uid, std::int64_t count) {
+    View floats = read_as(view(uid), DataType::Float, {count});
+    if (!floats.is_packed()) {
+        const View spaced = std::exchange(floats, temporary(DataType::Float, {count}));
+        add(copy(spaced, floats));
+    }
+    return floats.packed();
+}
+
+View Lowering::write_floats(Uid uid, std::int64_t count) {
+    View floats = write_as(view(uid), DataType::Float, {count});
+    if (!floats.is_packed()) {
+        const View spaced = std::exchange(floats, temporary(DataType::Float, {count}));
+        copies_out_.push_back(copy(floats, spaced));
+    }
+    return floats.packed();
+}
+
+void Lowering::add(Call call) {
+    program_.steps.emplace_back(std::move(call));
+}
+
+void Lowering::add(Formula formula) {
+    program_.steps.emplace_back(std::move(formula));
+}
+
+const op::Pointwise* Lowering::fusable_reader(Uid result) const {
+    const Tensor& tensor = graph_.tensor(result);
+    if (next_node_ == graph_.nodes.size() || !tensor.is_virtual || !is_floating(tensor.type)) {
+        return nullptr;
+    }
+    const Node& next = graph_.nodes[next_node_];
+    const auto* pointwise = std::get_if<op::Pointwise>(&next.op);
+    const auto reads = [&](const Node& node) { return std::ranges::count(node.reads, result); };
+    const bool fits =
+        pointwise != nullptr && reads(next) == 1 && std::ranges::count_if(graph_.nodes, reads) == 1 &&
+        next.compute_type != DataType::Double && graph_.tensor(pointwise->out).dims == tensor.dims &&
+        is_floating(graph_.tensor(pointwise->out).type);
+    return fits ? pointwise : nullptr;
+}
+
+void require(bool holds, const char* complaint) {
+    if (!holds) {
+        throw sdk::Refusal(CLAIMGATE_INVALID_GRAPH, complaint);
+    }
+}
+
+void decline_rank_above(std::size_t limit, const View& view, std::string_view primitive) {
+    if (view.rank() > limit) {
+        sdk::decline(sformat("oneDNN's {} takes at most {} axes, not {}", primitive, limit, view.rank()));
+    }
+}
+
+DataType common_type(std::initializer_list<DataType> types) {
+    const DataType first = *types.begin();
+    if (std::ranges::all_of(types, [&](DataType type) { return type == first; })) {
+        return first;
+    }
+    if (!std::ranges::all_of(types, is_floating)) {
+        sdk::decline("oneDNN does not mix integer types with others in this operation");
+    }
+    return DataType::Float;
+}
+
+Program lower(const Graph& graph, const Scalars& known) {
+    try {
+        return Lowering(graph, known).run();
+    } catch (const Error& overflow) {
+        throw sdk::Refusal(CLAIMGATE_INVALID_GRAPH, overflow.cause());
+    }
+}
+
+}  // namespace claimgate::onednn

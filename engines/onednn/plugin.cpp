@@ -1,0 +1,112 @@
+#include "base/error.hpp"
+#include "onednn/assessment.hpp"
+
+namespace claimgate::onednn {
+namespace {
+
+class CompiledPlan final : public sdk::Plan {
+public:
+    explicit CompiledPlan(std::shared_ptr<const Executable> executable)
+        : executable_(std::move(executable)) {}
+    void execute(const sdk::Buffers& buffers) override { executable_->run(buffers); }
+
+private:
+    std::shared_ptr<const Executable> executable_;
+};
+
+// oneDNN compiles an epsilon into its primitive, so a graph that passes one at run time is compiled again.
+class LatePlan final : public sdk::Plan {
+public:
+    LatePlan(const Library& library, Engine engine, Graph graph, std::vector<Uid> late_scalars)
+        : library_(library),
+          engine_(engine),
+          graph_(std::move(graph)),
+          late_scalars_(std::move(late_scalars)) {}
+
+    void execute(const sdk::Buffers& buffers) override {
+        Scalars known;
+        for (const Uid uid : late_scalars_) {
+            const void* data = buffers[uid].data;
+            known[uid] = graph_.tensor(uid).type == DataType::Float
+                             ? *static_cast<const float*>(data)
+                             : static_cast<float>(*static_cast<const double*>(data));
+        }
+        Assessment(library_, graph_, known).compile(engine_)->run(buffers);
+    }
+
+private:
+    const Library& library_;
+    Engine engine_;
+    Graph graph_;
+    std::vector<Uid> late_scalars_;
+};
+
+class Session final : public sdk::Session {
+public:
+    explicit Session(std::unique_ptr<Library> library) : library_(std::move(library)) {}
+
+    std::vector<sdk::Verdict> query(std::string_view graph_json) override {
+        Assessment& assessment = assess(graph_json);
+        std::vector<sdk::Verdict> verdicts;
+        verdicts.reserve(engines.words.size());
+        for (const Engine engine : {Engine::Any, Engine::Optimized, Engine::ZeroCopy}) {
+            verdicts.push_back(assessment.verdict(engine));
+        }
+        return verdicts;
+    }
+
+    std::unique_ptr<sdk::Plan> build(std::uint32_t number, std::string_view graph_json) override {
+        if (number >= engines.words.size()) {
+            throw Error(sformat("there is no engine number {}", number));
+        }
+        const Engine engine{number};
+        Assessment& assessment = assess(graph_json);
+        std::shared_ptr<const Executable> executable = assessment.compile(engine);
+        if (const std::vector<Uid>& late = assessment.program().late_scalars; !late.empty()) {
+            return std::make_unique<LatePlan>(*library_, engine, sdk::parse(graph_json), late);
+        }
+        return std::make_unique<CompiledPlan>(std::move(executable));
+    }
+
+private:
+    // A query is often followed by a build of the same graph for each engine.
+    Assessment& assess(std::string_view graph_json) {
+        if (!latest_ || graph_json != latest_json_) {
+            latest_.reset();
+            latest_json_ = graph_json;
+            latest_.emplace(*library_, sdk::parse(graph_json));
+        }
+        return *latest_;
+    }
+
+    std::unique_ptr<Library> library_;
+    std::string latest_json_;
+    std::optional<Assessment> latest_;
+};
+
+std::unique_ptr<sdk::Session> open(const claimgate_host& host, const claimgate_open_options& options) {
+    std::unique_ptr<Library> library = Library::load(options.library_path, options.threads);
+    const std::string file = library->file();
+    const std::string version = library->version();
+    const claimgate_session_info session{
+        .struct_size = sizeof session, .library_file = file.c_str(), .library_version = version.c_str()};
+    host.describe_session(&host, &session);
+
+    const std::string arch = library->instruction_set();
+    for (const std::string_view name : engines.words) {
+        const std::string terminated(name);
+        const claimgate_engine_info engine{
+            .struct_size = sizeof engine, .name = terminated.c_str(), .arch = arch.c_str()};
+        host.add_engine(&host, &engine);
+    }
+    return std::make_unique<Session>(std::move(library));
+}
+
+}  // namespace
+}  // namespace claimgate::onednn
+
+const claimgate_plugin* claimgate_get_plugin(uint32_t host_abi_version) {
+    return host_abi_version >= CLAIMGATE_ABI_VERSION
+               ? claimgate::sdk::plugin_table("onednn", claimgate::onednn::open)
+               : nullptr;
+}

@@ -1,0 +1,133 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <variant>
+
+#include <oneapi/dnnl/dnnl_types.h>
+
+#include "graph/graph.hpp"
+#include "onednn/view.hpp"
+
+// A graph restated as oneDNN primitives, in terms that hold for both major versions. A `dnnl_` constant is
+// used only where the two agree on its value.
+namespace claimgate::onednn {
+
+struct Convolution {
+    Dims stride, gaps, pre_padding, post_padding;  // A gap is the dilation less one.
+};
+
+struct Matmul {};
+
+struct Eltwise {
+    enum class Kind {
+        Abs,
+        Clip,
+        Elu,
+        Exp,
+        GeluErf,
+        GeluTanh,
+        Linear,
+        Log,
+        Logistic,
+        Pow,
+        Relu,
+        SoftRelu,
+        Sqrt,
+        Swish,
+        Tanh
+    };
+    Kind kind;
+    float alpha = 0;
+    float beta = 0;
+};
+
+struct Binary {
+    dnnl_alg_kind_t algorithm;
+};
+
+struct Select {};
+
+struct Normalization {
+    enum class Kind { Batch, Layer, Rms };
+    Kind kind;
+    float epsilon = 0;
+    bool reads_statistics = false;  // Forward only; backward always reads them.
+    bool shifts = true;
+};
+
+struct Reduction {
+    dnnl_alg_kind_t algorithm;
+    float power = 0;
+};
+
+struct Pooling {
+    dnnl_alg_kind_t algorithm;
+    Dims stride, window, pre_padding, post_padding;
+};
+
+struct Softmax {
+    int axis;
+};
+
+// A copy into another type or layout.
+struct Reorder {};
+
+using Operation = std::variant<Convolution, Matmul, Eltwise, Binary, Select, Normalization, Reduction,
+                               Pooling, Softmax, Reorder>;
+using PostOp = std::variant<Eltwise, Binary>;
+
+// The argument that is a binary post-op's second input, as oneDNN 3 numbers it.
+inline constexpr int post_op_base = 32768;
+constexpr int post_op_argument(std::size_t index) {
+    return post_op_base * static_cast<int>(index + 1) | DNNL_ARG_SRC_1;
+}
+
+struct Operand {
+    int argument;  // A DNNL_ARG_ constant.
+    View view;
+};
+
+// One run of one primitive.
+struct Call {
+    Operation operation;
+    std::vector<Operand> inputs;
+    std::vector<Operand> outputs;
+    dnnl_prop_kind_t pass = dnnl_forward_inference;
+    std::vector<PostOp> post_ops;
+};
+
+// Float arithmetic of our own, for the side inputs and outputs that oneDNN defines differently from the
+// graph, such as a variance for an inverse deviation. All views are packed, and of one length.
+struct Formula {
+    struct Element {
+        std::int64_t index;
+        double a, b;  // From the first and the second input.
+    };
+    View output;
+    std::vector<View> inputs;
+    std::function<double(const Element&)> value;
+};
+
+using Step = std::variant<Call, Formula>;
+
+// Where a Storage lives: in the buffer of one of the graph's tensors, or else in memory of our own.
+struct Block {
+    std::optional<Uid> buffer;
+    std::int64_t temporary_bytes = 0;
+};
+
+struct Program {
+    std::vector<Step> steps;
+    std::vector<Block> blocks;
+    // Scalars that oneDNN wants when a primitive is made, but that arrive only with the buffers.
+    std::vector<Uid> late_scalars;
+};
+
+using Scalars = std::map<Uid, float>;
+
+// Declines what no primitive can express. Whether oneDNN implements the result is not asked here. A late
+// scalar that is not in `known` gets a stand-in, which serves for everything but running.
+Program lower(const Graph& graph, const Scalars& known = {});
+
+}  // namespace claimgate::onednn

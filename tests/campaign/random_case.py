@@ -119,11 +119,8 @@ class Case(random.Random):
                 settings = {key: self.choice([1.0, 1.0, 0.5, 1.75])}
         operands = ports(**{f"in_{index}": tensor for index, tensor in enumerate(inputs)})
         unused = ports(axis=None, in_1=None, in_2=None) | dict.fromkeys(RELU_SETTINGS + CURVE_SETTINGS)
-        self.node(
-            "Pointwise",
-            inputs={**unused, "operation": operation, **settings, **operands},
-            outputs=ports(out_0=out),
-        )
+        keys = unused | {"operation": operation} | settings | operands
+        self.node("Pointwise", inputs=keys, outputs=ports(out_0=out))
         return out
 
     def follow(self, result: Tensor, operation: str, *others: Tensor) -> Tensor:

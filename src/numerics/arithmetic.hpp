@@ -1,0 +1,80 @@
+#pragma once
+
+#include <cstdint>
+
+#include "numerics/bounded.hpp"
+
+// The error model: what rounding in a correct kernel can do. docs/numerics.md gives the reasoning.
+namespace claimgate::numerics {
+
+// What decides whether the roundings in a sum of these numbers cancel or pile up.
+struct Texture {
+    double repeats = 0;     // The chance that two magnitudes are equal, and so round the same way.
+    double spread = 1;      // The standard deviation of the magnitudes, over their mean.
+    bool integral = false;  // Whether all are integers.
+
+    // The first two come from a sample.
+    static Texture of(const Array& array);
+    // Of the products of these numbers with others, and with themselves.
+    Texture times(const Texture& other) const;
+    Texture squared() const;
+};
+
+// Bounds the total of errors that are independent but for repeats, given the 1-norm and the 2-norm of
+// their limits.
+double scattered(double norm1, double norm2, std::int64_t count, double repeats);
+
+// The bound on sums of one length and texture, taken in any order.
+struct Summation {
+    double roundings = 0;    // How many roundings of the largest partial sum they are charged.
+    double roundoff = 0;     // Of one.
+    double underflow = 0;    // What flushing each term to zero could lose.
+    double exact_up_to = 0;  // A magnitude up to which nothing is rounded at all.
+
+    double error(const Bounded& total) const {
+        // No partial sum exceeds the total of the terms of one sign. Each term may be rounded too.
+        const double partial = (total.magnitude + std::abs(total.value)) / 2 + total.error;
+        const double rounding = roundoff * (roundings * partial + total.magnitude) + underflow;
+        return total.error + (total.magnitude <= exact_up_to && total.error == 0 ? 0 : rounding);
+    }
+
+    // `total` is the exact sum of the terms.
+    Bounded operator()(const Bounded& total) const { return {total.value, error(total)}; }
+};
+
+// How one node may compute.
+class Arithmetic {
+public:
+    Arithmetic(DataType compute_type, bool exact_sums);
+
+    double roundoff() const { return roundoff_; }
+    // The relative error allowed in exp, log, erf, tanh and their kin.
+    double function_error() const { return function_error_; }
+    bool has_exact_sums() const { return exact_sums_; }
+    // Integers up to here are exact.
+    double integer_limit() const { return integer_limit_; }
+
+    // A formula's result, after so many roundings.
+    Bounded rounded(const Bounded& formula, double roundings) const {
+        return {formula.value,
+                formula.error + roundings * roundoff_ * (formula.magnitude + formula.error) + underflow_};
+    }
+    // The result of one correctly rounded operation, which is exact if it can be.
+    Bounded rounded_once(const Bounded& result) const;
+
+    Summation summation(std::int64_t terms, const Texture& texture) const;
+
+private:
+    DataType type_;
+    double roundoff_;
+    double function_error_;
+    double underflow_;
+    double integer_limit_;
+    bool exact_sums_;
+};
+
+// Widens an array's errors by what storing it in the tensor may do. A virtual tensor may also be kept
+// wider than declared; an output overflows or saturates as its type does.
+void allow_for_storage(Array& array, const Tensor& tensor);
+
+}  // namespace claimgate::numerics

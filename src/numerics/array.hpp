@@ -1,0 +1,45 @@
+#pragma once
+
+#include <map>
+#include <span>
+
+#include "graph/tensor.hpp"
+#include "numerics/buffer.hpp"
+
+namespace claimgate::numerics {
+
+// A tensor in float64, and how far from each element a correct kernel's may be. An error that is
+// infinite, or a value that is NaN, means that nothing is known of the element.
+struct Array {
+    Dims dims;
+    Dims strides;  // With no gaps or overlaps, but in any order of axes.
+    Buffer<double> values;
+    Buffer<double> errors;  // Empty if all are zero.
+    // If the elements are sums, how many roundings each may have taken. A fused kernel can start such a
+    // sum from a later node's addend, which then takes them too.
+    double sum_roundings = 0;
+
+    // With values and errors uninitialised.
+    static Array allocate(Dims dims, Dims strides);
+    // The same, with axes in the order of the tensor's.
+    static Array like(const Tensor& tensor);
+
+    std::int64_t size() const { return std::ssize(values); }
+    double error(std::int64_t offset) const { return errors.empty() ? 0 : errors[offset]; }
+};
+
+using Arrays = std::map<Uid, Array>;
+
+// Throws an Error unless the image has the tensor's size.
+void require_size(const Tensor& tensor, std::span<const std::byte> image);
+
+Array to_array(const Tensor& tensor, std::span<const std::byte> image);
+// Rounds each value to the tensor's type. Gaps are zero.
+Image to_image(const Tensor& tensor, const Array& array);
+
+// A copy with other strides.
+Array rearranged(const Array& array, const Dims& strides);
+// A copy with axis 1 varying fastest, and zeros before and after each axis past it.
+Array padded(const Array& array, const Dims& before, const Dims& after);
+
+}  // namespace claimgate::numerics

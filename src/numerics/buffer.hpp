@@ -1,0 +1,54 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <span>
+#include <utility>
+
+#include "graph/tensor.hpp"
+
+namespace claimgate::numerics {
+
+// A fixed number of elements that start out uninitialised, and are never copied by accident.
+template <class T>
+class Buffer {
+public:
+    Buffer() = default;
+    explicit Buffer(std::int64_t size)
+        : elements_(std::make_unique_for_overwrite<T[]>(size)), size_(static_cast<std::size_t>(size)) {}
+    Buffer(Buffer&& other) noexcept
+        : elements_(std::move(other.elements_)), size_(std::exchange(other.size_, 0)) {}
+    Buffer& operator=(Buffer&& other) noexcept {
+        elements_ = std::move(other.elements_);
+        size_ = std::exchange(other.size_, 0);
+        return *this;
+    }
+
+    std::size_t size() const { return size_; }
+    bool empty() const { return size_ == 0; }
+    T* data() { return elements_.get(); }
+    const T* data() const { return elements_.get(); }
+    T* begin() { return data(); }
+    const T* begin() const { return data(); }
+    T* end() { return data() + size_; }
+    const T* end() const { return data() + size_; }
+    T& operator[](std::int64_t index) { return data()[index]; }
+    const T& operator[](std::int64_t index) const { return data()[index]; }
+
+private:
+    std::unique_ptr<T[]> elements_;
+    std::size_t size_ = 0;
+};
+
+// A tensor as an engine or a golden file has it: Tensor::storage_bytes() bytes, laid out by its strides.
+using Image = Buffer<std::byte>;
+using Images = std::map<Uid, Image>;
+using ImageViews = std::map<Uid, std::span<const std::byte>>;
+
+inline ImageViews views_of(const Images& images) {
+    return {images.begin(), images.end()};
+}
+
+}  // namespace claimgate::numerics

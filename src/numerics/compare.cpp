@@ -1,0 +1,282 @@
+#include "numerics/compare.hpp"
+
+#include <algorithm>
+#include <cstring>
+#include <mutex>
+
+#include "numerics/layout.hpp"
+#include "numerics/number_format.hpp"
+
+namespace claimgate::numerics {
+namespace {
+
+// What was found in some of an output's elements.
+struct Findings {
+    struct Element {
+        double excess = -1;  // The error in units of what is allowed.
+        std::int64_t offset = 0;
+        double actual = 0;
+        double allowed = 0;
+    };
+    Element worst;
+    std::int64_t wrong = 0;
+    std::int64_t unwritten = 0;
+    bool rejects_zeros = false;
+    bool expects_zeros = true;
+    // For the RMS rule.
+    double squared_error = 0;
+    double squared_expected = 0;
+    double largest_expected = 0;
+    double largest_actual = 0;
+
+    // The lower offset wins a tie, so that the report does not depend on the order of threads.
+    void consider(const Element& element) {
+        if (std::pair(element.excess, worst.offset) > std::pair(worst.excess, element.offset)) {
+            worst = element;
+        }
+    }
+
+    void add(const Findings& other) {
+        consider(other.worst);
+        wrong += other.wrong;
+        unwritten += other.unwritten;
+        rejects_zeros = rejects_zeros || other.rejects_zeros;
+        expects_zeros = expects_zeros && other.expects_zeros;
+        squared_error += other.squared_error;
+        squared_expected += other.squared_expected;
+        largest_expected = std::max(largest_expected, other.largest_expected);
+        largest_actual = std::max(largest_actual, other.largest_actual);
+    }
+};
+
+class OutputCheck {
+public:
+    // Without a tolerance, the expected array's own errors apply.
+    OutputCheck(const Tensor& tensor, const Array& expected, std::span<const std::byte> image,
+                std::optional<Tolerance> tolerance)
+        : tensor_(tensor), expected_(expected), image_(image), tolerance_(tolerance) {
+        require_size(tensor, image);
+        std::mutex mutex;
+        for_each_run(tensor.dims, {expected.strides, tensor.strides}, [&](const Run& run) {
+            const Findings findings = examine(run);
+            const std::lock_guard lock(mutex);
+            found_.add(findings);
+        });
+    }
+
+    bool passes_zeros() const {
+        return uses_rms() ? rms(found_.squared_expected, found_.largest_expected) <= tolerance_->rms_threshold
+                          : !found_.rejects_zeros;
+    }
+
+    bool expects_zeros() const { return found_.expects_zeros; }
+
+    std::optional<Mismatch> mismatch() const {
+        Mismatch mismatch{.uid = tensor_.uid,
+                          .index = index_at(found_.worst.offset, expected_.dims, expected_.strides),
+                          .expected = expected_.values[found_.worst.offset],
+                          .actual = found_.worst.actual,
+                          .allowed = found_.worst.allowed,
+                          .count = found_.wrong,
+                          .unwritten = found_.unwritten,
+                          .total = expected_.size()};
+        if (found_.wrong == 0) {
+            const double error =
+                rms(found_.squared_error, std::max(found_.largest_expected, found_.largest_actual));
+            if (!uses_rms() || error <= tolerance_->rms_threshold) {
+                return std::nullopt;
+            }
+            mismatch.rms = error;
+            mismatch.allowed = tolerance_->rms_threshold;
+        }
+        mismatch.tensor = tensor_.label();
+        return mismatch;
+    }
+
+private:
+    bool uses_rms() const { return tolerance_ && tolerance_->rule == Tolerance::Rule::Rms; }
+
+    double rms(double squares, double largest) const {
+        return std::sqrt(squares / static_cast<double>(expected_.size())) /
+               std::max(largest, std::numeric_limits<double>::min());
+    }
+
+    const std::byte* stored(const Run& run, std::int64_t i) const {
+        return &image_[run.at(1, i) * element_size(tensor_.type)];
+    }
+
+    bool holds_sentinel(const std::byte* element) const {
+        const std::uint64_t sentinel = sentinel_bits(tensor_.type);
+        return std::memcmp(element, &sentinel, element_size(tensor_.type)) == 0;
+    }
+
+    double fixed_allowance(double expected) const {
+        if (!std::isfinite(expected)) {
+            return 0;
+        }
+        return uses_rms() ? std::numeric_limits<double>::max()
+                          : tolerance_->absolute + tolerance_->relative * std::abs(expected);
+    }
+
+    // For an element whose distance from the expected value is not simply within the allowance.
+    bool is_excused(double expected, double actual, double allowed) const {
+        if (tolerance_) {
+            return actual == expected && tolerance_->rule == Tolerance::Rule::AllcloseMatchingInfinities;
+        }
+        return actual == expected || allowed == infinity;
+    }
+
+    Findings examine(const Run& run) const {
+        std::array<double, Run::max_length> actual;
+        std::array<double, Run::max_length> fixed;
+        decode(tensor_.type, stored(run, 0), run.step[1], std::span(actual).first(run.length));
+        const double* expected = &expected_.values[run.first[0]];
+        const double* allowed = tolerance_ ? fixed.data() : &expected_.errors[run.first[0]];
+        if (tolerance_) {
+            std::transform(expected, expected + run.length, fixed.begin(),
+                           [&](double value) { return fixed_allowance(value); });
+        }
+
+        Findings findings;
+        for (std::int64_t i = 0; i < run.length && !findings.rejects_zeros; ++i) {
+            findings.rejects_zeros = std::abs(expected[i]) > allowed[i];
+            findings.expects_zeros = findings.expects_zeros && expected[i] == 0 && allowed[i] < infinity;
+        }
+        for (std::int64_t i = 0; i < run.length; ++i) {
+            const double error = std::abs(actual[i] - expected[i]);
+            if (error <= allowed[i]) [[likely]] {
+                continue;
+            }
+            // In a one-byte type, the sentinel may also be the only NaN that a kernel could write.
+            const bool excused = is_excused(expected[i], actual[i], allowed[i]);
+            const bool unwritten =
+                holds_sentinel(stored(run, i)) && (!excused || bit_width(tensor_.type) > 8);
+            if (unwritten || !excused) {
+                ++findings.wrong;
+                findings.unwritten += static_cast<int>(unwritten);
+                findings.consider({std::isnan(error) ? infinity : error / allowed[i], run.first[0] + i,
+                                   actual[i], allowed[i]});
+            }
+        }
+        if (uses_rms()) {
+            add_squares(std::span(expected, run.length), actual.data(), run.first[0], findings);
+        }
+        return findings;
+    }
+
+    static void add_squares(std::span<const double> expected, const double* actual, std::int64_t first,
+                            Findings& findings) {
+        for (std::int64_t i = 0; i < std::ssize(expected); ++i) {
+            const double error = std::abs(actual[i] - expected[i]);
+            if (std::isfinite(error)) {
+                findings.squared_error += error * error;
+                findings.squared_expected += expected[i] * expected[i];
+                findings.largest_expected = std::max(findings.largest_expected, std::abs(expected[i]));
+                findings.largest_actual = std::max(findings.largest_actual, std::abs(actual[i]));
+                findings.consider({error, first + i, actual[i], 0});
+            }
+        }
+    }
+
+    const Tensor& tensor_;
+    const Array& expected_;
+    std::span<const std::byte> image_;
+    std::optional<Tolerance> tolerance_;
+    Findings found_;
+};
+
+template <class Map>
+const auto& entry_for(const Tensor& tensor, const Map& map, std::string_view what) {
+    const auto found = map.find(tensor.uid);
+    if (found == map.end()) {
+        throw Error(sformat("there is no {} for {}", what, tensor.label()));
+    }
+    return found->second;
+}
+
+std::optional<Tolerance> tolerance_for(const Graph& graph, const Tensor& output, const Array& expected,
+                                       const Tolerances& tolerances) {
+    const auto given = tolerances.find(output.uid);
+    if (given == tolerances.end() && !expected.errors.empty()) {
+        return std::nullopt;
+    }
+    if (!is_floating(output.type)) {
+        return expected.errors.empty() ? std::optional(Tolerance{}) : std::nullopt;
+    }
+    return given != tolerances.end() ? given->second : upstream_tolerance(graph, output);
+}
+
+}  // namespace
+
+std::string Mismatch::describe() const {
+    const std::string worst =
+        sformat("worst at {}: expected {:.9g}, actual {:.9g}", claimgate::describe(index), expected, actual);
+    if (rms) {
+        return sformat("{}: relative RMS error {:.3g}, allowed {:.3g}; {}", tensor, *rms, allowed, worst);
+    }
+    return sformat("{}: {} of {} wrong{}; {}, allowed error {:.3g}", tensor, with_commas(count),
+                   counted(total, "element"),
+                   unwritten > 0 ? sformat(" ({} never written)", with_commas(unwritten)) : "", worst,
+                   allowed);
+}
+
+void fill_with_sentinel(const Tensor& tensor, std::span<std::byte> image) {
+    std::array<std::byte, 4096> pattern;
+    const std::uint64_t sentinel = sentinel_bits(tensor.type);
+    const std::size_t size = element_size(tensor.type);
+    for (std::size_t at = 0; at < std::min(pattern.size(), image.size()); at += size) {
+        std::memcpy(&pattern[at], &sentinel, size);
+    }
+    for (std::size_t at = 0; at < image.size(); at += pattern.size()) {
+        std::memcpy(&image[at], pattern.data(), std::min(pattern.size(), image.size() - at));
+    }
+}
+
+Arrays expect_golden(const Graph& graph, const Images& outputs, const Arrays* reference) {
+    Arrays expected;
+    for (const Tensor* output : graph.outputs()) {
+        Array& golden = expected[output->uid] = to_array(*output, entry_for(*output, outputs, "golden data"));
+        if (reference == nullptr) {
+            continue;
+        }
+        const Array& truth = entry_for(*output, *reference, "reference");
+        golden.errors = Buffer<double>(golden.size());
+        for_each_run(golden.dims, {golden.strides, truth.strides}, [&](const Run& run) {
+            for (std::int64_t i = 0; i < run.length; ++i) {
+                // Golden data came from a kernel too, and may be off by a bound in the other direction.
+                const double bound = truth.error(run.at(1, i));
+                const double off = std::abs(golden.values[run.at(0, i)] - truth.values[run.at(1, i)]);
+                golden.errors[run.at(0, i)] = bound + (off <= bound ? off : 0);
+            }
+        });
+    }
+    return expected;
+}
+
+Comparison compare(const Graph& graph, const Arrays& expected, const ImageViews& outputs,
+                   const Tolerances& tolerances) {
+    Comparison comparison;
+    std::vector<std::string> rightly_zero;
+    const std::vector<const Tensor*> tensors = graph.outputs();
+    if (tensors.empty()) {
+        throw Error("the graph has no output to compare");
+    }
+    for (const Tensor* output : tensors) {
+        const Array& array = entry_for(*output, expected, "expected value");
+        const OutputCheck check(*output, array, entry_for(*output, outputs, "result"),
+                                tolerance_for(graph, *output, array, tolerances));
+        if (auto mismatch = check.mismatch()) {
+            comparison.mismatches.push_back(std::move(*mismatch));
+        }
+        if (check.passes_zeros()) {
+            (check.expects_zeros() ? rightly_zero : comparison.weak_outputs).push_back(output->label());
+        }
+    }
+    // An output that ought to be zero is no weakness, as long as another shows that the engine did work.
+    if (rightly_zero.size() == tensors.size()) {
+        comparison.weak_outputs = std::move(rightly_zero);
+    }
+    return comparison;
+}
+
+}  // namespace claimgate::numerics

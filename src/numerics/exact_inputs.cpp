@@ -1,0 +1,198 @@
+#include <algorithm>
+
+#include "base/overloaded.hpp"
+#include "numerics/derived_inputs.hpp"
+#include "numerics/evaluation.hpp"
+#include "numerics/generate.hpp"
+#include "numerics/inputs.hpp"
+#include "numerics/reference.hpp"
+
+// Most elements are small and not zero, so that every term counts. A few are wide: they fill more bits
+// than tf32 holds, or all that their own type does. Nothing here has to be right for a verdict to be
+// sound, because the reference checks for itself which sums are exact.
+namespace claimgate::numerics {
+namespace {
+
+constexpr int wide_bits = 12;
+
+// The sums that one node makes.
+struct Sums {
+    std::int64_t terms = 0;  // Zero if it makes none.
+    Uid first = 0;
+    op::Port second;  // If the terms are products.
+    Uid result = 0;
+    // For each operand, an axis along which both hold the same index in any one term.
+    std::size_t first_axis = 0;
+    std::size_t second_axis = 0;
+};
+
+Sums sums_of(const Graph& graph, const op::Convolution& conv) {
+    const Tensor& w = graph.tensor(conv.w);
+    const Tensor& y = graph.tensor(conv.y);
+    const std::int64_t groups = graph.tensor(conv.x).dims[1] / w.dims[1];
+    switch (conv.direction) {
+    case op::Convolution::Direction::Forward:
+        return {w.element_count() / w.dims[0], conv.x, conv.w, conv.y, 1, 1};
+    case op::Convolution::Direction::Data:
+        return {w.element_count() / w.dims[1] / groups, conv.y, conv.w, conv.x, 1, 0};
+    default:
+        return {y.element_count() / y.dims[1], conv.x, conv.y, conv.w, 0, 0};
+    }
+}
+
+Sums sums_of(const Graph& graph, const Node& node) {
+    return std::visit(
+        Overloaded{[&](const op::Convolution& conv) { return sums_of(graph, conv); },
+                   [&](const op::Matmul& matmul) {
+                       const Tensor& a = graph.tensor(matmul.a);
+                       return Sums{a.dims.back(), matmul.a, matmul.b, matmul.c, a.rank() - 1, a.rank() - 2};
+                   },
+                   [&](const op::Reduction& reduction) {
+                       using enum op::Reduction::Mode;
+                       const bool adds =
+                           reduction.mode == Add || reduction.mode == Avg || reduction.mode == Norm1;
+                       const std::int64_t terms = graph.tensor(reduction.in).element_count() /
+                                                  graph.tensor(reduction.out).element_count();
+                       return Sums{adds ? terms : 0, reduction.in, std::nullopt, reduction.out};
+                   },
+                   [](const op::Resample& pool) {
+                       return Sums{product(pool.window), pool.backward ? pool.y : pool.x, std::nullopt,
+                                   pool.backward ? pool.x : pool.y};
+                   },
+                   [](const auto&) { return Sums{}; }},
+        node.op);
+}
+
+// Whether it is defined for every integer, and stays about as large.
+bool suits_integers(const Node& node) {
+    using enum PointwiseMode;
+    constexpr std::array tame{Abs, Add,      BinarySelect, EluFwd, GeluApproxTanhFwd, GeluFwd, Identity,
+                              Max, Min,      Mul,          Neg,    ReluBwd,           ReluFwd, SigmoidFwd,
+                              Sub, SwishFwd, TanhFwd};
+    const auto* pointwise = std::get_if<op::Pointwise>(&node.op);
+    return pointwise != nullptr && std::ranges::find(tame, pointwise->mode) != tame.end();
+}
+
+struct Integers {
+    double small = 3;    // The largest magnitude of most elements.
+    double density = 1;  // The share that is not zero.
+    double wide_share = 0;
+    // Wide elements keep to even or to odd indices of an axis, so that two never meet in a product.
+    std::size_t axis = 0;
+    std::optional<std::int64_t> parity;
+};
+
+Image generate_integers(const Tensor& tensor, const Integers& plan, const Random& random) {
+    const NumberFormat& format = format_of(tensor.type);
+    const auto small = static_cast<std::uint64_t>(std::min(plan.small, format.largest));
+    const int bits = std::min({wide_bits, format.precision, std::ilogb(format.largest)});
+    const std::uint64_t top_bit = std::uint64_t{1} << std::max(bits - 1, 0);
+    const auto threshold = [](double share) { return static_cast<std::uint64_t>(share * 0x1p32); };
+    const std::uint64_t nonzero_below = threshold(plan.density);
+    const std::uint64_t wide_below = threshold(plan.density * plan.wide_share);
+    const std::uint64_t sign_mask = format.lowest < 0 ? 1 : 0;
+    const std::int64_t stride = std::max<std::int64_t>(tensor.strides[plan.axis], 1);
+    const auto may_be_wide = [&](std::int64_t offset) {
+        return !plan.parity || offset / stride % tensor.dims[plan.axis] % 2 == *plan.parity;
+    };
+    return generate(tensor, [&](std::int64_t first, std::span<double> values) {
+        for (std::int64_t i = 0; i < std::ssize(values); ++i) {
+            const std::uint64_t drawn = random.bits(first + i);
+            const std::uint64_t lot = drawn >> 32;
+            std::uint64_t magnitude = lot < nonzero_below ? 1 + (((drawn & 0xffff) * small) >> 16) : 0;
+            if (lot < wide_below && may_be_wide(first + i)) {
+                magnitude = top_bit | (drawn & (top_bit - 1)) | 1;
+            }
+            const auto sign = 1 - 2 * static_cast<std::int64_t>((drawn >> 16) & sign_mask);
+            values[i] = static_cast<double>(sign * static_cast<std::int64_t>(magnitude));
+        }
+    });
+}
+
+// The fewest bits in which the sums are stored on their way out of the graph.
+int narrowest_result(const Graph& graph) {
+    int precision = std::numeric_limits<double>::digits;
+    for (const Node& node : graph.nodes) {
+        for (const Uid uid : node.writes) {
+            if (is_floating(graph.tensor(uid).type)) {
+                precision = std::min(precision, format_of(graph.tensor(uid).type).precision);
+            }
+        }
+    }
+    return precision;
+}
+
+void plan_operands(const Graph& graph, const Node& node, const Sums& sums, bool widens,
+                   std::map<Uid, Integers>& plans) {
+    const auto terms = static_cast<double>(sums.terms);
+    // Summation allows half of the limit. Half of that is for the small terms, and half for the wide.
+    const double budget = arithmetic_of(graph, node, {}).integer_limit() / 4;
+    const double result_limit = std::ldexp(1, narrowest_result(graph));
+    const double wide =
+        std::ldexp(1, std::min(wide_bits, format_of(graph.tensor(sums.first).type).precision));
+
+    Integers plan{.axis = sums.first_axis};
+    if (9 * terms > budget || 10 * std::sqrt(terms) > result_limit) {
+        plan.small = 1;
+    }
+    // A sum beyond the result's integers would hide a term in its rounding.
+    const double most_terms = std::min(budget, result_limit * result_limit * 4);
+    const double density = std::min(1.0, most_terms / terms);
+    if (widens) {
+        // For the same reason, about half of the sums that go to a narrow result have no wide term.
+        const double affordable = budget / (wide * plan.small);
+        const double wide_terms = std::min(affordable, result_limit < 64 * wide ? 0.7 : 16);
+        plan.wide_share = affordable < 2 ? 0 : std::min(0.5, wide_terms / (terms * density));
+    }
+    if (sums.second) {
+        const std::int64_t shared = std::min(graph.tensor(sums.first).dims[sums.first_axis],
+                                             graph.tensor(*sums.second).dims[sums.second_axis]);
+        const bool is_grouped = graph.tensor(sums.first).dims[sums.first_axis] !=
+                                graph.tensor(*sums.second).dims[sums.second_axis];
+        Integers partner{.small = plan.small, .axis = sums.second_axis};
+        if (shared % 2 == 0 || (shared > 1 && !is_grouped)) {
+            plan.parity = 0;
+            partner.parity = 1;
+            partner.wide_share = plan.wide_share;
+        }
+        plans[*sums.second] = partner;
+    }
+    plan.density = density;
+    plans[sums.first] = plan;
+}
+
+}  // namespace
+
+bool has_exact_pass(const Graph& graph) {
+    const auto makes_sums = [&](const Node& node) { return sums_of(graph, node).terms > 0; };
+    return std::ranges::any_of(graph.nodes, makes_sums) &&
+           std::ranges::all_of(graph.nodes,
+                               [&](const Node& node) { return makes_sums(node) || suits_integers(node); }) &&
+           !missing_feature(graph);
+}
+
+Images make_exact_inputs(const Graph& graph, std::uint64_t seed) {
+    const auto makes_sums = [&](const Node& node) { return sums_of(graph, node).terms > 0; };
+    const bool widens = std::ranges::count_if(graph.nodes, makes_sums) == 1;
+    std::map<Uid, Integers> plans;
+    for (const Node& node : graph.nodes) {
+        if (makes_sums(node)) {
+            plan_operands(graph, node, sums_of(graph, node), widens, plans);
+        }
+    }
+    Images images;
+    for (const Tensor* input : graph.inputs()) {
+        const Random random = Random(~seed).branch(input->uid);
+        if (input->baked) {
+            images[input->uid] = generate(*input, *input->baked);
+        } else if (input->type == DataType::Boolean) {
+            images[input->uid] = generate(*input, UniformFill{0, 1}, random);
+        } else {
+            images[input->uid] = generate_integers(*input, plans[input->uid], random);
+        }
+    }
+    derive_inputs(graph, seed, {}, {}, images);
+    return images;
+}
+
+}  // namespace claimgate::numerics

@@ -1,0 +1,75 @@
+#include "numerics/fills.hpp"
+
+namespace claimgate::numerics {
+namespace {
+
+enum class Kind { Free, Fixed, Values };
+constexpr auto kinds = spell<Kind>("kind of fill", "free", "fixed", "values");
+
+double number_or(const json::Value& entry, std::string_view key, double fallback) {
+    const json::Value* value = entry.given(key);
+    return value != nullptr ? value->number() : fallback;
+}
+
+UniformFill parse_uniform(const json::Value& entry) {
+    const UniformFill fill{number_or(entry, "lo", -1), number_or(entry, "hi", 1)};
+    if (fill.low > fill.high) {
+        entry.fail(sformat("lo ({}) is above hi ({})", fill.low, fill.high));
+    }
+    return fill;
+}
+
+ListFill parse_list(const json::Value& entry) {
+    const json::Value* repeat = entry.given("repeat");
+    ListFill fill{.repeats = repeat == nullptr || repeat->boolean()};
+    for (const json::Value& value : entry["values"].items()) {
+        fill.values.push_back(value.number());
+    }
+    if (fill.values.empty()) {
+        entry["values"].fail("the list of values is empty");
+    }
+    return fill;
+}
+
+Fill parse_fill(const json::Value& entry) {
+    Fill fill;
+    if (const json::Value* seed = entry.given("seed")) {
+        if (seed->integer() < 0) {
+            seed->fail("a seed must not be negative");
+        }
+        fill.seed = seed->integer();
+    }
+    if (const json::Value* kind = entry.given("kind")) {
+        switch (kind->word(kinds)) {
+        case Kind::Free:
+            fill.recipe = parse_uniform(entry);
+            break;
+        case Kind::Fixed:
+            fill.recipe = ListFill{{number_or(entry, "value", 0)}};
+            break;
+        case Kind::Values:
+            fill.recipe = parse_list(entry);
+            break;
+        }
+    }
+    return fill;
+}
+
+}  // namespace
+
+Fills parse_fills(const json::Value& inputs) {
+    Fills fills;
+    for (const json::Member& member : inputs.members()) {
+        const auto uid = parse_integer(member.key);
+        if (!uid) {
+            throw Error(member.place(),
+                        sformat("the key \"{}\" is not a tensor's uid", printable(member.key)));
+        }
+        if (!fills.emplace(*uid, parse_fill(member.value)).second) {
+            throw Error(member.place(), sformat("uid {} has two fills", *uid));
+        }
+    }
+    return fills;
+}
+
+}  // namespace claimgate::numerics

@@ -1,0 +1,223 @@
+#include "numerics/gemm/gemm.hpp"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <memory>
+
+#include "numerics/layout.hpp"
+#include "os/cpu.hpp"
+#include "os/system.hpp"
+
+namespace claimgate::numerics {
+namespace {
+
+// A packed block of b stays in the L2 cache while strips of a, each in L1, pass over it.
+constexpr std::int64_t block_depth = 256;
+constexpr std::int64_t block_columns = 128;
+constexpr std::int64_t most_block_rows = 128 * tile_rows;
+constexpr int widest_tile = 32;
+
+using OffsetSpan = std::span<const std::int64_t>;
+
+struct Workspace {
+    alignas(64) std::array<double, block_depth * block_columns> b;
+    alignas(64) std::array<double, block_depth * tile_rows> a;
+    alignas(64) std::array<double, tile_rows * widest_tile> c;
+};
+
+OffsetSpan slice(OffsetSpan offsets, std::int64_t first, std::int64_t most) {
+    return offsets.subspan(first, std::min(most, std::ssize(offsets) - first));
+}
+
+// Where each run of consecutive offsets starts, and then the end.
+Offsets run_starts(OffsetSpan offsets) {
+    Offsets starts;
+    for (std::int64_t i = 0; i < std::ssize(offsets); ++i) {
+        if (i == 0 || offsets[i] != offsets[i - 1] + 1) {
+            starts.push_back(i);
+        }
+    }
+    starts.push_back(std::ssize(offsets));
+    return starts;
+}
+
+std::int64_t count_jumps(OffsetSpan offsets) {
+    std::int64_t jumps = 0;
+    for (std::size_t i = 1; i < offsets.size(); ++i) {
+        jumps += static_cast<int>(offsets[i] != offsets[i - 1] + 1);
+    }
+    return jumps;
+}
+
+bool is_mostly_adjacent(OffsetSpan offsets) {
+    return 4 * count_jumps(offsets) < std::ssize(offsets);
+}
+
+// Multiplies blocks of at most block_depth by block_columns, on one thread.
+class BlockProduct {
+public:
+    explicit BlockProduct(const Kernels& kernels) : kernels_(kernels), width_(kernels.tile_columns) {}
+
+    void operator()(const Matrix<const double>& a, const Matrix<const double>& b, const Matrix<double>& c,
+                    bool accumulate) {
+        static const Offsets packed_columns = progression(block_depth, tile_rows);
+        const std::int64_t depth = std::ssize(b.rows);
+        const bool a_in_place = is_mostly_adjacent(a.columns);
+        const bool c_in_place = count_jumps(c.columns) == 0;
+        const std::int64_t* a_columns = a_in_place ? a.columns.data() : packed_columns.data();
+        pack_b(b);
+        for (std::int64_t i = 0; i < std::ssize(a.rows); i += tile_rows) {
+            const auto strip = strip_of({a.data, slice(a.rows, i, tile_rows), a.columns}, a_in_place);
+            for (std::int64_t j = 0; j < std::ssize(c.columns); j += width_) {
+                const Matrix<double> tile{c.data, slice(c.rows, i, tile_rows), slice(c.columns, j, width_)};
+                const bool direct =
+                    c_in_place && tile.rows.size() == tile_rows && std::ssize(tile.columns) == width_;
+                std::array<double*, tile_rows> to;
+                for (int row = 0; row < tile_rows; ++row) {
+                    to[row] = direct ? c.data + tile.rows[row] + tile.columns[0] : &space_.c[row * width_];
+                }
+                kernels_.multiply_tile(depth, strip.data(), a_columns, &space_.b[j * depth], to.data(),
+                                       direct && accumulate);
+                if (!direct) {
+                    scatter(tile, accumulate);
+                }
+            }
+        }
+    }
+
+private:
+    static Workspace& this_threads_workspace() {
+        thread_local const auto space = std::make_unique_for_overwrite<Workspace>();
+        return *space;
+    }
+
+    // Into panels a tile wide, the last filled up with zeros.
+    void pack_b(const Matrix<const double>& b) {
+        double* to = space_.b.data();
+        for (std::int64_t j = 0; j < std::ssize(b.columns); j += width_) {
+            const OffsetSpan columns = slice(b.columns, j, width_);
+            if (std::ssize(columns) < width_) {
+                std::fill_n(to, b.rows.size() * width_, 0);
+            }
+            for (const std::int64_t row : b.rows) {
+                const double* from = b.data + row;
+#pragma GCC unroll 8
+                for (std::size_t column = 0; column < columns.size(); ++column) {
+                    to[column] = from[columns[column]];
+                }
+                to += width_;
+            }
+        }
+    }
+
+    // A short strip repeats its last row, whose products are then dropped.
+    std::array<const double*, tile_rows> strip_of(const Matrix<const double>& a, bool in_place) {
+        std::array<const double*, tile_rows> rows;
+        for (std::size_t row = 0; row < tile_rows; ++row) {
+            rows[row] = a.data + a.rows[std::min(row, a.rows.size() - 1)];
+        }
+        if (in_place) {
+            return rows;
+        }
+        double* to = space_.a.data();
+        for (const std::int64_t column : a.columns) {
+#pragma GCC unroll 6
+            for (const double* row : rows) {
+                *to++ = row[column];
+            }
+        }
+        for (std::size_t row = 0; row < tile_rows; ++row) {
+            rows[row] = &space_.a[row];
+        }
+        return rows;
+    }
+
+    void scatter(const Matrix<double>& tile, bool accumulate) const {
+        for (std::size_t column = 0; column < tile.columns.size(); ++column) {
+            for (std::size_t row = 0; row < tile.rows.size(); ++row) {
+                double& to = tile.data[tile.rows[row] + tile.columns[column]];
+                to = space_.c[row * width_ + column] + (accumulate ? to : 0);
+            }
+        }
+    }
+
+    const Kernels& kernels_;
+    std::int64_t width_;
+    Workspace& space_ = this_threads_workspace();
+};
+
+// As many as amortise packing b, but few enough that every core has several tasks.
+std::int64_t rows_per_block(std::int64_t rows, std::int64_t column_blocks) {
+    static const std::int64_t wanted_tasks = 2 * std::int64_t{os::usable_cores()};
+    const std::int64_t blocks =
+        std::max(divide_up(rows, most_block_rows), divide_up(wanted_tasks, column_blocks));
+    return std::max<std::int64_t>(divide_up(divide_up(rows, blocks), tile_rows), 16) * tile_rows;
+}
+
+}  // namespace
+
+const Kernels& native_kernels() {
+    static const os::VectorUnit unit = os::widest_vector_unit();
+    if (unit == os::VectorUnit::Avx512) {
+        return avx512_kernels;
+    }
+    return unit == os::VectorUnit::Avx2 ? avx2_kernels : portable_kernels;
+}
+
+void gemm(const Matrix<const double>& a, const Matrix<const double>& b, const Matrix<double>& c,
+          Update update, const Kernels& kernels) {
+    if (c.rows.empty() || c.columns.empty()) {
+        return;
+    }
+    const std::int64_t depth = std::ssize(b.rows);
+    const std::int64_t depth_step =
+        divide_up(depth, std::max<std::int64_t>(divide_up(depth, block_depth), 1));
+    const std::int64_t column_blocks = divide_up(std::ssize(c.columns), block_columns);
+    const std::int64_t block_rows = rows_per_block(std::ssize(c.rows), column_blocks);
+    for_each_task(divide_up(std::ssize(c.rows), block_rows) * column_blocks, [&](std::int64_t task) {
+        const std::int64_t i = task / column_blocks * block_rows;
+        const std::int64_t j = task % column_blocks * block_columns;
+        BlockProduct multiply(kernels);
+        std::int64_t k = 0;
+        do {  // An empty sum still has zeros to write.
+            multiply({a.data, slice(a.rows, i, block_rows), slice(a.columns, k, depth_step)},
+                     {b.data, slice(b.rows, k, depth_step), slice(b.columns, j, block_columns)},
+                     {c.data, slice(c.rows, i, block_rows), slice(c.columns, j, block_columns)},
+                     k > 0 || update == Update::Accumulate);
+            k += depth_step;
+        } while (k < depth);
+    });
+}
+
+std::vector<Norms> row_norms(const Matrix<const double>& matrix) {
+    std::vector<Norms> norms(matrix.rows.size());
+    const auto along_rows = [&, starts = run_starts(matrix.columns)](std::int64_t first, std::int64_t count) {
+        const auto add_norms = native_kernels().add_norms;
+        for (std::int64_t i = first; i < first + count; ++i) {
+            for (std::size_t run = 0; run + 1 < starts.size(); ++run) {
+                add_norms(matrix.data + matrix.rows[i] + matrix.columns[starts[run]],
+                          starts[run + 1] - starts[run], norms[i]);
+            }
+        }
+    };
+    const auto across_rows = [&](std::int64_t first, std::int64_t count) {
+        for (const std::int64_t column : matrix.columns) {
+            for (std::int64_t i = first; i < first + count; ++i) {
+                const double magnitude = std::abs(matrix.data[matrix.rows[i] + column]);
+                norms[i].sum += magnitude;
+                norms[i].squares += magnitude * magnitude;
+                norms[i].largest = std::max(norms[i].largest, magnitude);
+            }
+        }
+    };
+    if (is_mostly_adjacent(matrix.columns)) {
+        for_each_span(std::ssize(norms), along_rows, std::ssize(matrix.columns));
+    } else {  // Enough rows at a time to use whole cache lines.
+        for_each_span(std::ssize(norms), across_rows,
+                      std::min<std::int64_t>(std::ssize(matrix.columns), 256));
+    }
+    return norms;
+}
+
+}  // namespace claimgate::numerics

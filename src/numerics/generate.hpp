@@ -1,0 +1,23 @@
+#pragma once
+
+#include <functional>
+#include <span>
+
+#include "numerics/buffer.hpp"
+#include "numerics/fills.hpp"
+#include "numerics/random.hpp"
+
+namespace claimgate::numerics {
+
+// Sets `values` to the elements of an image from the offset `first` on.
+using Generator = std::function<void(std::int64_t first, std::span<double> values)>;
+
+// Gaps are filled too.
+Image generate(const Tensor& tensor, const Generator& generator);
+
+Image generate(const Tensor& tensor, const UniformFill& fill, const Random& random);
+// Throws an Error if the list does not suit the tensor.
+Image generate(const Tensor& tensor, const ListFill& fill);
+Image generate(const Tensor& tensor, const BakedValue& baked);
+
+}  // namespace claimgate::numerics

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+
+#include "graph/graph.hpp"
+#include "numerics/buffer.hpp"
+#include "numerics/fills.hpp"
+#include "numerics/settings.hpp"
+
+namespace claimgate::numerics {
+
+inline constexpr std::uint64_t default_seed = 42;
+
+// An image for each of the graph's inputs. What is drawn from the seed is the same on every platform.
+// Inputs that must agree with others (saved statistics, pooling indices, attention's output) are computed
+// from those, unless they have a fill. Throws an Error if a fill does not suit its tensor.
+Images make_inputs(const Graph& graph, std::uint64_t seed = default_seed, const Fills& fills = {},
+                   const Settings& settings = {});
+
+// Whether the graph has a convolution, matmul, sum or pooling, and no op that integers would upset.
+bool has_exact_pass(const Graph& graph);
+// For such a graph, integers on which every partial sum is exact in the compute type.
+Images make_exact_inputs(const Graph& graph, std::uint64_t seed = default_seed);
+
+}  // namespace claimgate::numerics

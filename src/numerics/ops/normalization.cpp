@@ -1,0 +1,298 @@
+#include "numerics/layout.hpp"
+#include "numerics/ops/ops.hpp"
+
+// Batchnorm, layernorm and RMSNorm are one computation on a matrix whose rows share their statistics.
+namespace claimgate::numerics {
+namespace {
+
+using List = std::vector<Bounded>;
+
+constexpr double default_epsilon = 1e-5;
+constexpr double default_momentum = 0.1;
+
+struct Form {
+    Dims strides;  // That make x this matrix.
+    std::int64_t rows;
+    std::int64_t columns;
+    bool scales_rows;  // Whether scale and bias have an entry for each row, or for each column.
+    bool is_centred;   // Whether the mean is taken away.
+
+    std::int64_t parameter(std::int64_t row, std::int64_t column) const { return scales_rows ? row : column; }
+    double count() const { return static_cast<double>(columns); }
+};
+
+Form by_channel(const Dims& x) {
+    Dims swapped = x;
+    std::swap(swapped[0], swapped[1]);
+    Dims strides = packed_strides(swapped);
+    std::swap(strides[0], strides[1]);
+    return {strides, x[1], product(x) / x[1], true, true};
+}
+
+Form by_last_axes(const Dims& x, std::size_t axes, bool is_centred) {
+    const std::int64_t columns = product(std::span(x).last(axes));
+    return {packed_strides(x), product(x) / columns, columns, false, is_centred};
+}
+
+struct Statistics {
+    List mean;
+    List variance;
+    List inverse_deviation;
+};
+
+struct Gradients {
+    Uid dy, scale, dx, dscale;
+    op::Port dbias;
+};
+
+class Normalizer {
+public:
+    Normalizer(Evaluation& evaluation, Uid x, Form form)
+        : evaluation_(evaluation),
+          arithmetic_(evaluation.arithmetic()),
+          form_(std::move(form)),
+          x_(evaluation.read(x), form_.strides) {}
+
+    List inverse_deviations(const List& variances, const Bounded& epsilon) const {
+        List inverses;
+        inverses.reserve(variances.size());
+        for (const Bounded& variance : variances) {
+            const Bounded inverse = monotonic(arithmetic_.rounded(variance + epsilon, 2),
+                                              [](double x) { return 1 / std::sqrt(x); });
+            inverses.push_back(arithmetic_.rounded(inverse, 4));
+        }
+        return inverses;
+    }
+
+    Statistics measure(const Bounded& epsilon) const {
+        const Texture texture = Texture::of(*x_);
+        const Summation sum = arithmetic_.summation(form_.columns, texture);
+        const Summation sum_of_squares = arithmetic_.summation(form_.columns, texture.squared());
+        Statistics statistics{List(form_.rows), List(form_.rows)};
+        for_each_row([&](std::int64_t row) {
+            Bounded total;
+            Bounded squares;
+            for (std::int64_t column = 0; column < form_.columns; ++column) {
+                total += x(row, column);
+                squares += x(row, column) * x(row, column);
+            }
+            const Bounded mean =
+                form_.is_centred ? arithmetic_.rounded(sum(total) / form_.count(), 2) : Bounded{};
+            // The bound allows for the cancellation in this formula, and the value avoids it.
+            Bounded variance = arithmetic_.rounded(sum_of_squares(squares) / form_.count() - mean * mean, 4);
+            double deviations = 0;
+            for (std::int64_t column = 0; column < form_.columns; ++column) {
+                const double deviation = x(row, column).value - mean.value;
+                deviations += deviation * deviation;
+            }
+            statistics.mean[row] = mean;
+            statistics.variance[row] = {deviations / form_.count(), variance.error};
+        });
+        statistics.inverse_deviation = inverse_deviations(statistics.variance, epsilon);
+        return statistics;
+    }
+
+    Statistics saved(op::Port mean, Uid inverse_deviation) const {
+        return {.mean = mean ? evaluation_.read_list(*mean) : List(form_.rows),
+                .inverse_deviation = evaluation_.read_list(inverse_deviation)};
+    }
+
+    void forward(const Statistics& statistics, Uid scale_port, op::Port bias_port, Uid y_port) const {
+        const List scale = evaluation_.read_list(scale_port);
+        const List bias = bias_port ? evaluation_.read_list(*bias_port) : List(scale.size());
+        Array y = Array::allocate(x_->dims, form_.strides);
+        // A kernel may fold known statistics into the sum that gives x, and start it from the shift.
+        const double roundings = 6 + (statistics.variance.empty() ? x_->sum_roundings : 0);
+        for_each_row([&](std::int64_t row) {
+            for (std::int64_t column = 0; column < form_.columns; ++column) {
+                const std::int64_t parameter = form_.parameter(row, column);
+                const Bounded formula =
+                    normalized(statistics, row, column) * scale[parameter] + bias[parameter];
+                set_element(y, at(row, column), arithmetic_.rounded(formula, roundings));
+            }
+        });
+        evaluation_.write(y_port, std::move(y));
+    }
+
+    void backward(const Statistics& statistics, const Gradients& ports) const {
+        const Arranged dy(evaluation_.read(ports.dy), form_.strides);
+        const List scale = evaluation_.read_list(ports.scale);
+        const Texture dy_texture = Texture::of(*dy);
+        const Texture product_texture = dy_texture.times(Texture::of(*x_));
+        const Summation sum = arithmetic_.summation(form_.columns, dy_texture);
+        const Summation sum_of_products = arithmetic_.summation(form_.columns, product_texture);
+        Array dx = Array::allocate(x_->dims, form_.strides);
+        List dscale(scale.size());
+        List dbias(scale.size());
+        for_each_row([&](std::int64_t row) {
+            // A scale that is the same along the row stays out of its sums.
+            const auto gradient = [&](std::int64_t column) {
+                const Bounded incoming = element(*dy, at(row, column));
+                return form_.scales_rows ? incoming : incoming * scale[column];
+            };
+            Bounded total;
+            Bounded moment;
+            for (std::int64_t column = 0; column < form_.columns; ++column) {
+                total += gradient(column);
+                moment += gradient(column) * x(row, column);
+            }
+            // The statistics are factored out, because their errors are the same in every term.
+            const Bounded& inverse = statistics.inverse_deviation[row];
+            Bounded centred = moment - statistics.mean[row] * total;
+            centred.error += 3 * arithmetic_.roundoff() * centred.magnitude;
+            const Bounded projection = arithmetic_.rounded(sum_of_products(centred) * inverse, 1);
+            const Bounded shift = form_.is_centred ? sum(total) : Bounded{};
+            const Bounded factor = form_.scales_rows ? inverse * scale[row] : inverse;
+            for (std::int64_t column = 0; column < form_.columns; ++column) {
+                const Bounded correction =
+                    (shift + normalized(statistics, row, column) * projection) / form_.count();
+                set_element(dx, at(row, column),
+                            arithmetic_.rounded((gradient(column) - correction) * factor, 10));
+            }
+            if (form_.scales_rows) {
+                dscale[row] = projection;
+                dbias[row] = shift;
+            }
+        });
+        if (!form_.scales_rows) {
+            sum_columns(statistics, *dy, arithmetic_.summation(form_.rows, product_texture), dscale,
+                        arithmetic_.summation(form_.rows, dy_texture), dbias);
+        }
+        evaluation_.write(ports.dx, std::move(dx));
+        evaluation_.write_list(ports.dscale, dscale);
+        evaluation_.write_list(ports.dbias, dbias);
+    }
+
+private:
+    std::int64_t at(std::int64_t row, std::int64_t column) const { return row * form_.columns + column; }
+    Bounded x(std::int64_t row, std::int64_t column) const { return element(*x_, at(row, column)); }
+
+    Bounded normalized(const Statistics& statistics, std::int64_t row, std::int64_t column) const {
+        return (x(row, column) - statistics.mean[row]) * statistics.inverse_deviation[row];
+    }
+
+    void for_each_row(const std::function<void(std::int64_t)>& visit) const {
+        const auto visit_rows = [&](std::int64_t first, std::int64_t count) {
+            for (std::int64_t row = first; row < first + count; ++row) {
+                visit(row);
+            }
+        };
+        for_each_span(form_.rows, visit_rows, form_.columns);
+    }
+
+    void sum_columns(const Statistics& statistics, const Array& dy, const Summation& dscale_sum, List& dscale,
+                     const Summation& dbias_sum, List& dbias) const {
+        const auto visit_columns = [&](std::int64_t first, std::int64_t count) {
+            for (std::int64_t row = 0; row < form_.rows; ++row) {
+                for (std::int64_t column = first; column < first + count; ++column) {
+                    const Bounded incoming = element(dy, at(row, column));
+                    dscale[column] += arithmetic_.rounded(incoming * normalized(statistics, row, column), 3);
+                    dbias[column] += incoming;
+                }
+            }
+            for (std::int64_t column = first; column < first + count; ++column) {
+                dscale[column] = dscale_sum(dscale[column]);
+                dbias[column] = dbias_sum(dbias[column]);
+            }
+        };
+        for_each_span(form_.columns, visit_columns, std::min<std::int64_t>(form_.rows, 1024));
+    }
+
+    Evaluation& evaluation_;
+    const Arithmetic& arithmetic_;
+    Form form_;
+    Arranged x_;
+};
+
+Normalizer batchnorm(Evaluation& evaluation, Uid x) {
+    return {evaluation, x, by_channel(evaluation.tensor(x).dims)};
+}
+
+Normalizer layernorm(Evaluation& evaluation, Uid x, std::int64_t axes) {
+    return {evaluation, x, by_last_axes(evaluation.tensor(x).dims, axes, true)};
+}
+
+Normalizer rms_norm(Evaluation& evaluation, Uid x, Uid scale) {
+    const Dims& dims = evaluation.tensor(x).dims;
+    return {evaluation, x,
+            by_last_axes(dims, op::rms_norm_axis_count(dims, evaluation.tensor(scale).dims), false)};
+}
+
+void update_running(Evaluation& evaluation, const op::BatchnormTraining& norm, const Statistics& statistics) {
+    const Bounded momentum =
+        norm.momentum ? evaluation.read_scalar(*norm.momentum) : Bounded{default_momentum};
+    const auto update = [&](op::Port previous, const List& batch, double correction, op::Port next) {
+        if (!next) {
+            return;
+        }
+        List running = evaluation.read_list(*previous);
+        for (std::size_t i = 0; i < running.size(); ++i) {
+            running[i] = evaluation.arithmetic().rounded(
+                (Bounded{1} - momentum) * running[i] + momentum * batch[i] * correction, 6);
+        }
+        evaluation.write_list(next, running);
+    };
+    const double count = by_channel(evaluation.tensor(norm.x).dims).count();
+    update(norm.prev_running_mean, statistics.mean, 1, norm.next_running_mean);
+    update(norm.prev_running_variance, statistics.variance, count > 1 ? count / (count - 1) : 1,
+           norm.next_running_variance);
+}
+
+}  // namespace
+
+void evaluate(const op::BatchnormInference& norm, Evaluation& evaluation) {
+    const Normalizer normalizer = batchnorm(evaluation, norm.x);
+    Statistics statistics = normalizer.saved(norm.mean, norm.variance);
+    if (norm.epsilon) {
+        statistics.inverse_deviation = normalizer.inverse_deviations(statistics.inverse_deviation,
+                                                                     evaluation.read_scalar(*norm.epsilon));
+    }
+    normalizer.forward(statistics, norm.scale, norm.bias, norm.y);
+}
+
+void evaluate(const op::BatchnormTraining& norm, Evaluation& evaluation) {
+    const Normalizer normalizer = batchnorm(evaluation, norm.x);
+    const Statistics statistics = normalizer.measure(evaluation.read_scalar(norm.epsilon));
+    normalizer.forward(statistics, norm.scale, norm.bias, norm.y);
+    evaluation.write_list(norm.mean, statistics.mean);
+    evaluation.write_list(norm.inv_variance, statistics.inverse_deviation);
+    update_running(evaluation, norm, statistics);
+}
+
+void evaluate(const op::BatchnormBackward& norm, Evaluation& evaluation) {
+    const Normalizer normalizer = batchnorm(evaluation, norm.x);
+    normalizer.backward(
+        norm.mean ? normalizer.saved(norm.mean, *norm.inv_variance) : normalizer.measure({default_epsilon}),
+        {norm.dy, norm.scale, norm.dx, norm.dscale, norm.dbias});
+}
+
+void evaluate(const op::Layernorm& norm, Evaluation& evaluation) {
+    const Normalizer normalizer = layernorm(evaluation, norm.x, norm.normalized_dim_count);
+    const Statistics statistics = normalizer.measure(evaluation.read_scalar(norm.epsilon));
+    normalizer.forward(statistics, norm.scale, norm.bias, norm.y);
+    evaluation.write_list(norm.mean, statistics.mean);
+    evaluation.write_list(norm.inv_variance, statistics.inverse_deviation);
+}
+
+void evaluate(const op::LayernormBackward& norm, Evaluation& evaluation) {
+    const Normalizer normalizer = layernorm(evaluation, norm.x, norm.normalized_dim_count);
+    const Bounded epsilon = norm.epsilon ? evaluation.read_scalar(*norm.epsilon) : Bounded{default_epsilon};
+    normalizer.backward(
+        norm.mean ? normalizer.saved(norm.mean, *norm.inv_variance) : normalizer.measure(epsilon),
+        {norm.dy, norm.scale, norm.dx, norm.dscale, norm.dbias});
+}
+
+void evaluate(const op::RmsNorm& norm, Evaluation& evaluation) {
+    const Normalizer normalizer = rms_norm(evaluation, norm.x, norm.scale);
+    const Statistics statistics = normalizer.measure(evaluation.read_scalar(norm.epsilon));
+    normalizer.forward(statistics, norm.scale, norm.bias, norm.y);
+    evaluation.write_list(norm.inv_rms, statistics.inverse_deviation);
+}
+
+void evaluate(const op::RmsNormBackward& norm, Evaluation& evaluation) {
+    const Normalizer normalizer = rms_norm(evaluation, norm.x, norm.scale);
+    normalizer.backward(normalizer.saved(std::nullopt, norm.inv_rms),
+                        {norm.dy, norm.scale, norm.dx, norm.dscale, norm.dbias});
+}
+
+}  // namespace claimgate::numerics

@@ -9,3 +9,4 @@ get_target_property(fmt_include_dirs fmt::fmt-header-only INTERFACE_INCLUDE_DIRE
 target_include_directories(claimgate_base SYSTEM PUBLIC ${fmt_include_dirs} PRIVATE ${MBEDTLS_INCLUDE_DIR})
 # Only format.cpp holds {fmt}'s implementation; everything else sees its small core header.
 set_source_files_properties(format.cpp PROPERTIES COMPILE_DEFINITIONS FMT_HEADER_ONLY)
+set_source_files_properties(version.cpp PROPERTIES COMPILE_DEFINITIONS CLAIMGATE_VERSION="${PROJECT_VERSION}")

@@ -1,0 +1,100 @@
+#include "catalog/case.hpp"
+
+#include "base/hash.hpp"
+#include "base/json_writer.hpp"
+#include "catalog/sweep.hpp"
+#include "graph/validate.hpp"
+
+namespace claimgate {
+
+std::string Case::graph_text() const {
+    return json::Writer().value(source).text();
+}
+
+std::string Case::graph_hash() const {
+    return sha256(json::Writer().value(source, json::KeyOrder::Sorted).text()).substr(0, 32);
+}
+
+OpenBundle::OpenBundle(Bundle bundle)
+    : bundle_(std::move(bundle)), graph_(json::Document::load(bundle_.graph_file().string())) {
+    if (bundle_.key_is_shared) {
+        throw Error({bundle_.graph_file().string()},
+                    sformat("another bundle has the same key, \"{}\"; rename one of them", bundle_.key));
+    }
+    if (bundle_.is_sweep()) {
+        list_sweep();
+    } else {
+        list_single_graph();
+    }
+}
+
+void OpenBundle::list_single_graph() {
+    const json::Value& root = graph_.root();
+    const fs::path metadata_file = bundle_.metadata_file();
+    if (fs::exists(fs::symlink_status(metadata_file))) {
+        metadata_ = json::Document::load(metadata_file.string());
+    }
+    const bool looks_like_graph =
+        root.is_object() && (root.find("nodes") != nullptr || root.find("tensors") != nullptr);
+    if (looks_like_graph || metadata_ || fs::exists(bundle_.sidecar_file())) {
+        entries_.push_back({.metadata = metadata_ ? &metadata_->root() : nullptr});
+        index_of_.emplace("", 0);
+    }
+}
+
+void OpenBundle::list_sweep() {
+    const json::Value& root = sweep_.emplace(json::Document::load(bundle_.sweep_file().string())).root();
+    if (const json::Value* version = root.find("version"); version != nullptr && version->integer() != 1) {
+        version->fail(sformat("sweep version {} is not known; 1 is", version->integer()));
+    }
+    const std::span<const json::Value> cases = root["cases"].items();
+    entries_.reserve(cases.size());
+    for (const json::Value& source : cases) {
+        try {
+            const json::Value& id = source["id"];
+            if (id.string().empty()) {
+                id.fail("a case's id must not be empty");
+            }
+            if (const auto [known, is_new] = index_of_.emplace(id.string(), entries_.size()); is_new) {
+                entries_.push_back({std::string(id.string()), &source, source.given("metadata")});
+            } else {
+                entries_[known->second].fault =
+                    Error(id.place(), sformat("two cases have the id \"{}\"", id.string()));
+            }
+        } catch (const Error& error) {
+            entries_.push_back({sformat("(case {})", &source - cases.data() + 1), &source, nullptr, error});
+        }
+    }
+}
+
+const CaseEntry* OpenBundle::find(std::string_view id) const {
+    const auto found = index_of_.find(id);
+    return found != index_of_.end() ? &entries_[found->second] : nullptr;
+}
+
+Case OpenBundle::load(const CaseEntry& entry) const {
+    if (entry.fault) {
+        throw Error(*entry.fault);
+    }
+    Case loaded{.id = entry.id,
+                .key = bundle_.key_of(entry.id),
+                .test_name = bundle_.test_name_of(entry.id),
+                .metadata = parse_metadata(entry.metadata),
+                .golden = GoldenFiles(bundle_, entry.source),
+                .source = graph_.root()};
+    if (entry.source != nullptr) {
+        loaded.arena = std::make_unique<json::Arena>();
+        loaded.source = expand_case(graph_.root(), *entry.source, *loaded.arena);
+    }
+    loaded.graph = parse_graph(loaded.source);
+    try {
+        if (!loaded.metadata.expected_rejection) {
+            validate(loaded.graph);
+        }
+    } catch (const Error& error) {
+        throw Error((entry.source != nullptr ? *entry.source : graph_.root()).place(), error.cause());
+    }
+    return loaded;
+}
+
+}  // namespace claimgate

@@ -1,0 +1,63 @@
+#include "catalog/golden_files.hpp"
+
+#include <algorithm>
+
+namespace claimgate {
+namespace {
+
+bool needs_file(const Tensor& tensor) {
+    return !tensor.is_virtual && !tensor.baked;
+}
+
+}  // namespace
+
+GoldenFiles::GoldenFiles(const Bundle& bundle, const json::Value* entry) {
+    if (entry == nullptr) {
+        folder_ = bundle.folder;
+        prefix_ = bundle.stem + '.';
+    } else if (const json::Value* golden = entry->given("golden")) {
+        const json::Value& written = (*golden)["path"];
+        const fs::path path = fs::path(written.string()).lexically_normal();
+        if (path.empty() || path.has_root_path() || *path.begin() == "..") {
+            written.fail("golden.path must lead to a place inside the sweep's folder");
+        }
+        folder_ = (bundle.folder / path).parent_path();
+        declared_ = true;
+    }
+}
+
+fs::path GoldenFiles::file(Uid uid) const {
+    return folder_ / sformat("{}tensor{}.bin", prefix_, uid);
+}
+
+std::vector<fs::path> GoldenFiles::missing_files(const Graph& graph) const {
+    std::vector<fs::path> missing;
+    for (const Tensor& tensor : graph.tensors) {
+        if (needs_file(tensor) && !fs::exists(file(tensor.uid))) {
+            missing.push_back(file(tensor.uid));
+        }
+    }
+    return missing;
+}
+
+GoldenFiles::State GoldenFiles::state(const Graph& graph) const {
+    if (!has_location()) {
+        return State::None;
+    }
+    const std::vector<fs::path> missing = missing_files(graph);
+    const bool has_pointer =
+        fs::exists(folder_ / (prefix_ + "tensors.dvc")) ||
+        std::ranges::any_of(missing, [](fs::path file) { return fs::exists(file += ".dvc"); });
+    if (std::ssize(missing) == std::ranges::count_if(graph.tensors, needs_file)) {
+        return has_pointer || declared_ ? State::NotPulled : State::None;
+    }
+    if (missing.empty()) {
+        return State::Complete;
+    }
+    const auto outputs = graph.outputs();
+    const bool just_outputs_missing =
+        std::ranges::equal(missing, outputs, {}, {}, [&](const Tensor* output) { return file(output->uid); });
+    return just_outputs_missing && !has_pointer ? State::InputsOnly : State::Partial;
+}
+
+}  // namespace claimgate

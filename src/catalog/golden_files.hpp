@@ -1,0 +1,39 @@
+#pragma once
+
+#include <string>
+
+#include "base/files.hpp"
+#include "catalog/bundle.hpp"
+#include "graph/graph.hpp"
+
+namespace claimgate {
+
+// Where a case's stored tensors are, if it has any.
+class GoldenFiles {
+public:
+    enum class State {
+        None,        // The case never had data.
+        NotPulled,   // It has, by a DVC pointer or a `golden` entry, but no file is here.
+        InputsOnly,  // Every input and no output.
+        Complete,
+        Partial,
+    };
+
+    // `entry` is the sweep's entry for the case, or null for a single graph. Touches no file.
+    GoldenFiles(const Bundle& bundle, const json::Value* entry);
+
+    // False for a sweep case with no `golden` entry.
+    bool has_location() const { return !folder_.empty(); }
+    fs::path file(Uid uid) const;
+
+    // Looks for the files without opening them. Virtual tensors and baked scalars need none.
+    State state(const Graph& graph) const;
+    std::vector<fs::path> missing_files(const Graph& graph) const;
+
+private:
+    fs::path folder_;
+    std::string prefix_;
+    bool declared_ = false;
+};
+
+}  // namespace claimgate

@@ -1,0 +1,12 @@
+#pragma once
+
+#include "base/spelling.hpp"
+
+namespace claimgate {
+
+// The rungs of the ladder, from the bottom. Each includes those below it.
+enum class Level { Applicability, Buildable, Full };
+
+inline constexpr auto levels = spell<Level>("enforcement level", "applicability", "buildable", "full");
+
+}  // namespace claimgate

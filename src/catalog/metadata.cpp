@@ -1,0 +1,57 @@
+#include "catalog/metadata.hpp"
+
+namespace claimgate {
+namespace {
+
+bool flag(const json::Value& source, std::string_view key) {
+    const json::Value* value = source.given(key);
+    return value != nullptr && value->boolean();
+}
+
+double tolerance_part(const json::Value& tolerance, std::string_view key) {
+    const json::Value* part = tolerance.given(key);
+    if (part != nullptr && part->number() < 0) {
+        part->fail("a tolerance must not be negative");
+    }
+    return part != nullptr ? part->number() : 0;
+}
+
+}  // namespace
+
+Metadata parse_metadata(const json::Value* source) {
+    Metadata metadata;
+    if (source == nullptr) {
+        return metadata;
+    }
+    if (const json::Value* version = source->given("format_version")) {
+        if (version->integer() != 1 && version->integer() != 2) {
+            version->fail(sformat("format_version {} is not known; 1 and 2 are", version->integer()));
+        }
+        metadata.format_version = static_cast<int>(version->integer());
+    }
+    if (const json::Value* level = source->find("enforcement_level")) {
+        metadata.declared_level = level->word(levels);
+    }
+    if (const json::Value* seed = source->given("seed")) {
+        metadata.seed = static_cast<std::uint64_t>(seed->integer());
+    }
+    if (const json::Value* tolerance = source->given("tolerance")) {
+        if (tolerance->given("absolute") == nullptr && tolerance->given("relative") == nullptr) {
+            tolerance->fail(R"(a tolerance needs "absolute", "relative" or both)");
+        }
+        metadata.tolerance = {tolerance_part(*tolerance, "absolute"), tolerance_part(*tolerance, "relative")};
+    }
+    if (const json::Value* memory = source->given("minimum_vram_mb")) {
+        metadata.minimum_vram_mb = memory->integer();
+    }
+    if (const json::Value* arch = source->given("gpu_architecture")) {
+        metadata.gpu_architecture = arch->string();
+    }
+    metadata.inputs = source->given("inputs");
+    metadata.expected_rejection = flag(*source, "expected_rejection");
+    metadata.no_cpu_reference = flag(*source, "no_cpu_reference");
+    metadata.no_gpu_reference = flag(*source, "no_gpu_reference");
+    return metadata;
+}
+
+}  // namespace claimgate

@@ -1,0 +1,37 @@
+#include "catalog/tree_hash.hpp"
+
+#include "base/hash.hpp"
+#include "base/parallel.hpp"
+#include "base/text.hpp"
+
+namespace claimgate {
+namespace {
+
+// Indentation is most of a sweep's bytes, and no JSON string spans lines, so lines are trimmed.
+std::string content_of(const fs::path& file) {
+    std::string kept;
+    try {
+        const std::string text = read_text(file);
+        for (const std::string_view line : split(text, '\n')) {
+            kept += trim(line);
+        }
+    } catch (const Error&) {
+        kept = "unreadable";
+    }
+    return kept + '\n';
+}
+
+}  // namespace
+
+std::string tree_hash(std::span<const Bundle> bundles) {
+    std::vector<std::string> digests(bundles.size());
+    parallel_for(std::ssize(bundles), [&](std::int64_t index) {
+        const Bundle& bundle = bundles[index];
+        digests[index] = sha256(bundle.key + '\n' + content_of(bundle.graph_file()) +
+                                content_of(bundle.is_sweep() ? bundle.sweep_file() : bundle.metadata_file()) +
+                                content_of(bundle.sidecar_file()));
+    });
+    return sha256(join(digests, ""));
+}
+
+}  // namespace claimgate

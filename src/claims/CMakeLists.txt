@@ -1,0 +1,1 @@
+claimgate_layer(claims claimgate_catalog)

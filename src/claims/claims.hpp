@@ -1,0 +1,60 @@
+#pragma once
+
+#include <compare>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "base/spelling.hpp"
+
+namespace claimgate {
+
+enum class Platform { Linux, Windows };
+inline constexpr auto platforms = spell<Platform>("platform", "linux", "windows");
+
+// Where an engine runs.
+struct Target {
+    std::string arch;
+    Platform platform = Platform::Linux;
+
+    std::strong_ordering operator<=>(const Target&) const = default;
+    // "gfx942/linux".
+    std::string describe() const { return sformat("{}/{}", arch, platforms[platform]); }
+};
+
+// One claim: this engine supports this case on this target.
+struct Cell {
+    std::string case_id;  // Empty for a single graph.
+    std::string engine;
+    Target target;
+
+    std::strong_ordering operator<=>(const Cell&) const = default;
+};
+
+// The claims of one bundle, as a set of cells, however its sidecar groups them.
+class Claims {
+public:
+    using Footprint = std::vector<Target>;  // Sorted, and never empty.
+    using ByCase = std::map<std::string, Footprint, std::less<>>;
+    using ByEngine = std::map<std::string, ByCase, std::less<>>;
+
+    // Both say whether anything changed.
+    bool add(const Cell& cell);
+    bool remove(const Cell& cell);
+
+    bool contains(std::string_view case_id, std::string_view engine, const Target& target) const;
+    // By any engine, on any target.
+    bool mentions(std::string_view case_id) const;
+
+    bool empty() const { return by_engine_.empty(); }
+    const ByEngine& by_engine() const { return by_engine_; }
+    // In order.
+    std::vector<Cell> cells() const;
+
+    bool operator==(const Claims&) const = default;
+
+private:
+    ByEngine by_engine_;
+};
+
+}  // namespace claimgate

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+
+#include "base/files.hpp"
+#include "base/json.hpp"
+#include "claims/claims.hpp"
+
+namespace claimgate {
+
+// A bundle's claim file: NAME.support.json maps engine to arch to platforms, and a sweep's support.json
+// maps engine to groups of cases that share such a map.
+class Sidecar {
+public:
+    enum class Fault { Syntax, Version, Schema, AmbiguousClaim };
+    using FaultHandler = std::function<void(Fault, const Error&)>;
+
+    // A file that does not exist holds no claims. Any fault is thrown as an Error with its place.
+    explicit Sidecar(fs::path file);
+    // Reports every fault instead, and keeps the claims that could be read. Never rewrite such a file.
+    Sidecar(fs::path file, const FaultHandler& on_fault);
+
+    const fs::path& file() const { return file_; }
+    bool exists() const { return exists_; }
+    const Claims& claims() const { return claims_; }
+
+    // Where a case is first named, or the file as a whole.
+    Place place_of(std::string_view case_id) const;
+
+    // The text that holds `wanted`, in the form of Python's json.dumps(indent=2, sort_keys=True). An
+    // engine whose claims are the same as in the file keeps its groups, and so its lines.
+    std::string updated_text(const Claims& wanted) const;
+    // The same claims with every engine's groups worked out afresh.
+    std::string canonical_text() const;
+
+private:
+    bool is_grouped() const;
+    std::string render(const Claims& wanted, const json::Value* keep_from) const;
+
+    fs::path file_;
+    bool exists_ = false;
+    std::optional<json::Document> document_;
+    Claims claims_;
+};
+
+}  // namespace claimgate

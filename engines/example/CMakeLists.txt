@@ -1,0 +1,1 @@
+claimgate_plugin(example)

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "base/files.hpp"
+
+namespace claimgate {
+
+// The folder of the plugins that came with this executable.
+fs::path shipped_plugin_folder();
+
+// The plugins of a run that names none, in rank order: those in $CLAIMGATE_PLUGIN_DIR if that is set,
+// else the shipped ones.
+std::vector<fs::path> default_plugins();
+
+// `article` is a file, or a shipped plugin's short name. Throws an Error if it is neither.
+fs::path find_plugin(const std::string& article);
+
+// The plugins in a folder, by name, with the example last.
+std::vector<fs::path> plugins_in(const fs::path& folder);
+
+}  // namespace claimgate

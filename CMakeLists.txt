@@ -8,6 +8,8 @@ set(CLAIMGATE_CONDA_DIR "$ENV{CLAIMGATE_CONDA_DIR}"
     CACHE PATH "Folder of conda-forge environments that hold optional libraries")
 
 include(cmake/Targets.cmake)
+include(cmake/Embed.cmake)
+include(cmake/LibArchive.cmake)
 
 # Each layer links only layers that come before it.
 foreach(layer os base graph catalog claims numerics engine gate report evidence upkeep cli)
@@ -16,6 +18,13 @@ foreach(layer os base graph catalog claims numerics engine gate report evidence 
     endif()
 endforeach()
 claimgate_add_subdirectories(engines)
+
+# What a user runs, without the tests.
+get_property(plugins GLOBAL PROPERTY CLAIMGATE_PLUGINS)
+add_custom_target(claimgate_product)
+add_dependencies(claimgate_product claimgate ${plugins})
+
+include(cmake/Install.cmake OPTIONAL)
 
 if(CLAIMGATE_BUILD_TESTS)
     enable_testing()

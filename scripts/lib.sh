@@ -10,24 +10,27 @@ tracked() {
     git ls-files -z --cached --others --exclude-standard -- "$@"
 }
 
-# The entries of scripts/packages/NAME.txt, less comments.
+# The entries of scripts/packages/NAME.txt for each NAME, less comments.
 packages_of() {
-    sed -e 's/#.*//' "scripts/packages/$1.txt" | xargs -n 1 | sort -u
+    local name
+    for name; do
+        sed -e 's/#.*//' "scripts/packages/$name.txt"
+    done | tr -s ' ' '\n' | grep . | sort -u
 }
 
 is_installed() {
     [[ $(dpkg-query --show --showformat='${db:Status-Status}' "$1" 2>/dev/null) == installed ]]
 }
 
-# Installs the Debian packages that scripts/packages/NAME.txt lists. "a|b" is the first that apt offers.
+# Installs the Debian packages of the named lists. "a|b" is the first that apt offers.
 install_packages() {
     local entry choice missing=() chosen=() as_root=()
     if ! command -v apt-get >/dev/null; then
         echo "This is not Debian or Ubuntu. If a step below fails, install your system's versions of:"
-        packages_of "$1" | xargs | fold -s
+        packages_of "$@" | xargs | fold -s
         return
     fi
-    for entry in $(packages_of "$1"); do
+    for entry in $(packages_of "$@"); do
         for choice in ${entry//|/ }; do
             is_installed "$choice" && continue 2
         done
@@ -59,4 +62,10 @@ install_conda_environment() {
     echo "Installing $* from conda-forge into $prefix"
     micromamba create --quiet --yes --prefix "$prefix" --override-channels --channel conda-forge "$@"
     echo "$*" >"$prefix/.specs"
+}
+
+# Configures and builds a preset. Further arguments go to `cmake --build`.
+build() {
+    cmake --preset "$1" --log-level=NOTICE
+    cmake --build --preset "$@"
 }

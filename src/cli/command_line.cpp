@@ -1,0 +1,185 @@
+#include <algorithm>
+#include <charconv>
+#include <climits>
+#include <cmath>
+
+#include <CLI/CLI.hpp>
+
+#include "base/version.hpp"
+#include "cli/command.hpp"
+
+namespace claimgate::cli {
+namespace {
+
+std::vector<CommandEntry>& registry() {
+    static std::vector<CommandEntry> entries;
+    return entries;
+}
+
+std::string& program() {
+    static std::string name = "claimgate";
+    return name;
+}
+
+void take_naming_the_flag(const std::string& names, const Flags::Take& take, const std::string& word) {
+    try {
+        take(word);
+    } catch (const Error& error) {
+        throw Error(sformat("{}: {}", split(names, ',').front(), error.what()));
+    }
+}
+
+// CLI11 would only say that the word was not expected.
+void check_command_name(const std::string& word) {
+    std::vector<std::string_view> names;
+    for (const CommandEntry& entry : registry()) {
+        if (entry.name.find(' ') == std::string::npos) {
+            names.emplace_back(entry.name);
+        }
+    }
+    if (std::ranges::find(names, word) == names.end()) {
+        throw Error(unknown_word("command", word, names));
+    }
+}
+
+// CLI11 would take the next argument as the value of `--flag=`, as when a script's variable is empty.
+std::vector<std::string> for_cli11(const std::vector<std::string>& arguments) {
+    std::vector<std::string> words;
+    for (const std::string& argument : arguments) {
+        if (argument.starts_with("--") && argument.find('=') == argument.size() - 1) {
+            words.insert(words.end(), {argument.substr(0, argument.size() - 1), ""});
+        } else {
+            words.push_back(argument);
+        }
+    }
+    std::ranges::reverse(words);
+    return words;
+}
+
+}  // namespace
+
+void assign(std::string& target, const std::string& word) {
+    target = word;
+}
+
+void assign(std::filesystem::path& target, const std::string& word) {
+    if (word.empty()) {
+        throw Error("the path is empty");
+    }
+    target = word;
+}
+
+void assign(int& target, const std::string& word) {
+    const auto number = parse_integer(word);
+    if (!number || *number < 0 || *number > INT_MAX) {
+        throw Error(sformat("\"{}\" is not a whole number of 0 or more", word));
+    }
+    target = static_cast<int>(*number);
+}
+
+void assign(double& target, const std::string& word) {
+    const auto [end, failure] = std::from_chars(word.data(), word.data() + word.size(), target);
+    if (failure != std::errc{} || end != word.data() + word.size() || !std::isfinite(target) || target <= 0) {
+        throw Error(sformat("\"{}\" is not a number above 0", word));
+    }
+}
+
+Flags::Flag Flags::Flag::required() {
+    return Flag(option_->required());
+}
+Flags::Flag Flags::Flag::environment(const std::string& variable) {
+    return Flag(option_->envname(variable));
+}
+Flags::Flag Flags::Flag::hidden() {
+    return Flag(option_->group(""));
+}
+
+void Flags::heading(const std::string& title) {
+    app_->option_defaults()->group(title);
+}
+
+Flags::Flag Flags::toggle(const std::string& names, bool& target, const std::string& help) {
+    return Flag(app_->add_flag(names, target, help));
+}
+
+Flags::Flag Flags::call(const std::string& names, const std::string& value_name, const std::string& help,
+                        Take take) {
+    const auto callback = [names, take = std::move(take)](const CLI::results_t& words) {
+        take_naming_the_flag(names, take, words.back());
+        return true;
+    };
+    return Flag(app_->add_option(names, CLI::callback_t(callback), help)->type_name(value_name)->take_last());
+}
+
+Flags::Flag Flags::call_each(const std::string& names, const std::string& value_name, const std::string& help,
+                             Take take) {
+    const auto callback = [names, take = std::move(take)](const CLI::results_t& words) {
+        for (const std::string& word : words) {
+            take_naming_the_flag(names, take, word);
+        }
+        return true;
+    };
+    CLI::Option* option =
+        app_->add_option(names, CLI::callback_t(callback), help)->type_name(value_name)->take_all();
+    return Flag(option->get_positional() ? option->expected(1, -1)->allow_extra_args() : option);
+}
+
+void Flags::refuse(const std::string& names, const std::string& advice) {
+    // Refused as soon as it is seen, before its value can be blamed as a stray argument.
+    const auto complain = [names, advice](const CLI::results_t& /*words*/) -> bool {
+        throw Error(sformat("{} is not offered: {}", split(names, ',').front(), advice));
+    };
+    app_->add_option(names, CLI::callback_t(complain))->expected(0, 1)->trigger_on_parse()->group("");
+}
+
+Registration::Registration(CommandEntry entry) {
+    registry().push_back(std::move(entry));
+}
+
+const std::string& program_name() {
+    return program();
+}
+
+int dispatch(std::vector<std::string> arguments) {
+    program() = arguments.front();
+    arguments.erase(arguments.begin());
+    std::ranges::sort(registry(), {},
+                      [](const CommandEntry& entry) { return std::pair(entry.name != "run", entry.name); });
+
+    CLI::App app("Pins which engine supports which graph, and fails when that stops being true.",
+                 "claimgate");
+    app.set_version_flag("--version", sformat("claimgate {}", version()));
+    app.require_subcommand(1);
+    std::vector<std::pair<CLI::App*, std::unique_ptr<Command>>> commands;
+    for (const CommandEntry& entry : registry()) {
+        const std::vector<std::string_view> words = split(entry.name, ' ');
+        CLI::App* parent = words.size() > 1 ? app.get_subcommand(std::string(words.front())) : &app;
+        CLI::App* own = parent->add_subcommand(std::string(words.back()), entry.summary);
+        own->get_formatter()->column_width(36);
+        if (entry.make != nullptr) {
+            Flags flags(*own->require_subcommand(0, 0));
+            commands.emplace_back(own, entry.make()).second->declare(flags);
+        }
+    }
+
+    if (arguments.empty()) {
+        std::fputs(app.help().c_str(), stderr);
+        return exit_unusable;
+    }
+    if (const std::string& first = arguments.front(); !first.starts_with('-')) {
+        check_command_name(first);
+    } else if (first != "-h" && first != "--help" && first != "--version") {
+        arguments.insert(arguments.begin(), "run");
+    }
+    try {
+        app.parse(for_cli11(arguments));
+    } catch (const CLI::Success& request) {
+        return app.exit(request);
+    } catch (const CLI::ParseError& error) {
+        throw Error(sformat("{}\nRun with --help to see the usage.", error.what()));
+    }
+    return std::ranges::find_if(commands, [](const auto& command) { return command.first->parsed(); })
+        ->second->run();
+}
+
+}  // namespace claimgate::cli

@@ -1,0 +1,165 @@
+#include <algorithm>
+
+#include "catalog/tree_hash.hpp"
+#include "cli/command.hpp"
+#include "cli/common_flags.hpp"
+#include "cli/listing.hpp"
+#include "cli/outputs.hpp"
+#include "cli/repeat_command.hpp"
+#include "cli/upstream_flags.hpp"
+#include "cli/verification_flags.hpp"
+#include "os/system.hpp"
+#include "report/terminal.hpp"
+#include "upkeep/claim_writer.hpp"
+
+namespace claimgate::cli {
+namespace {
+
+void write_claims(const ClaimWriter& writer, Summary& summary, Terminal& terminal) {
+    if (std::ranges::count(summary.guards, Outcome::EmptyQuery, &GuardFailure::outcome) > 0) {
+        terminal.remark("No claims were written, since no query was answered.");
+        return;
+    }
+    const ClaimWriter::Report report = writer.write();
+    for (const std::string& cell : report.removed) {
+        terminal.remark("removed: " + cell);
+    }
+    if (!report.errors.empty()) {
+        summary.guards.push_back({Outcome::WriteFailed, join(report.errors, "\n")});
+    }
+    terminal.remark(report.files == 0
+                        ? "No sidecar was changed."
+                        : sformat("Wrote {}: {} added, {} removed.", counted(report.files, "sidecar"),
+                                  counted(report.added, "claim"), with_commas(report.removed.size())));
+}
+
+class Run : public Command {
+public:
+    void declare(Flags& flags) override {
+        flags.heading("Cases");
+        tree_.declare(flags);
+        declare_selection(flags, gate_.selection);
+        shard_.declare(flags);
+        flags.toggle("--gtest_list_tests", list_only_, "Only print the test names");
+
+        flags.heading("Engines");
+        declare_plugins(flags, fleet_);
+        flags.value("--test-engine,--te", "NAME", fleet_.engine, "The one engine to take past the query");
+        flags.value("--jobs,-j", "N", jobs_,
+                    "Cases in hand at once (default: the cores over --engine-threads)");
+
+        flags.heading("Checks");
+        flags.toggle("--enforce-support-claims", gate_.enforce,
+                     "On by default; =false only reports broken claims");
+        flags.choice("--max-level", levels, gate_.max_level, "Stop every case at this rung");
+        flags.toggle("--skip-graph-validation", query_only_, "").hidden();
+        declare_verification(flags, gate_.verification);
+        flags.call_each("--allow", "no-oracle",
+                        "Count a case with nothing to compare with as held once it builds",
+                        [&](const std::string& word) { allow(word); });
+        declare_guards(flags, guards_);
+
+        flags.heading("Writing claims");
+        flags.toggle("--write-support-claims", write_,
+                     "Claim each case that held, for this arch and platform");
+        flags.toggle("--allow-removals", gate_.allow_removals, "Also remove the claims that are declined");
+
+        flags.heading("Output");
+        outputs_.declare(flags);
+        declare_upstream_flags(flags);
+    }
+
+    int run() override {
+        const fs::path tree = tree_.get();
+        settle_options();
+        if (list_only_) {
+            return list_cases(tree, gate_.selection, ListStyle::GoogleTest);
+        }
+        clear_outputs(outputs_);
+        const Discovery bundles = discover(tree);
+        os::catch_interrupts();
+        const Fleet fleet(fleet_);
+
+        RunInfo info = describe_run(tree, fleet, gate_);
+        info.tree_hash = outputs_.results ? tree_hash(bundles.bundles) : "";
+        const FailureText text = failure_text_for(tree, fleet_, gate_);
+        const auto sinks = open_outputs(outputs_, info, text);
+        Terminal terminal(
+            info, text,
+            {.colour = outputs_.colour, .progress_bar = !outputs_.observations, .is_writing = write_});
+        ClaimWriter writer(tree, info.named_engine);
+
+        Summary summary;
+        const auto on_record = [&](const Record& record) {
+            summary.tally.add(record);
+            terminal.add(record);
+            for (const auto& sink : sinks) {
+                sink->add(record);
+            }
+            if (write_) {
+                writer.add(record);
+            }
+        };
+        summary.survey = run_gate(bundles, fleet, gate_,
+                                  {on_record, [&](double done) { terminal.progress(done, summary.tally); }});
+        summary.guards = check_guards(info, summary.tally, summary.survey, guards_);
+        if (write_) {
+            write_claims(writer, summary, terminal);
+        }
+        for (const auto& sink : sinks) {
+            sink->finish(summary);
+        }
+        terminal.finish(summary);
+        return summary.passed() ? exit_passed : exit_failed;
+    }
+
+private:
+    void allow(const std::string& outcome) {
+        if (outcome != info(Outcome::NoOracle).id) {
+            throw Error(sformat("\"{}\" cannot be allowed; only no-oracle can", outcome));
+        }
+        gate_.allow_no_oracle = true;
+    }
+
+    void settle_options() {
+        if (write_ && fleet_.articles.empty() && !fleet_.engine) {
+            throw Error(
+                "--write-support-claims needs --test-article or --test-engine, to say whose claims to write");
+        }
+        if (gate_.allow_removals && !write_) {
+            throw Error("--allow-removals needs --write-support-claims");
+        }
+        if (jobs_ && (*jobs_ < 1 || *jobs_ > 4096)) {
+            throw Error("--jobs: give a number from 1 to 4096");
+        }
+        gate_.jobs = jobs_.value_or(std::max(os::usable_cores() / fleet_.threads, 1));
+        gate_.selection.shard = shard_.get();
+        gate_.verification.device_index = fleet_.device_index;
+        gate_.verification.timeout_seconds = fleet_.timeout_seconds;
+        gate_.hash_graphs = outputs_.results || outputs_.observations;
+        if (query_only_) {
+            gate_.max_level = Level::Applicability;
+        }
+        // Writing must never need a pull of golden data.
+        if (write_ && gate_.verification.mode == VerificationMode::Golden) {
+            gate_.verification.mode = VerificationMode::Auto;
+        }
+    }
+
+    TreeArgument tree_;
+    ShardArgument shard_;
+    FleetOptions fleet_;
+    GateOptions gate_;
+    GuardOptions guards_;
+    OutputFlags outputs_;
+    std::optional<int> jobs_;
+    bool list_only_ = false;
+    bool query_only_ = false;
+    bool write_ = false;
+};
+
+const Registration run({"run", "Ask the engines about each case, and enforce or write the claims",
+                        make<Run>});
+
+}  // namespace
+}  // namespace claimgate::cli

@@ -1,0 +1,39 @@
+#include "cli/command.hpp"
+#include "engine/worker_main.hpp"
+#include "os/system.hpp"
+#include "report/console.hpp"
+
+namespace claimgate::cli {
+namespace {
+
+int fail(std::string_view message, int exit_code) {
+    std::fflush(stdout);
+    const Console errors(stderr);
+    errors.safe_lines(message, errors.styled(Style::Red, "error: "), "  ");
+    return exit_code;
+}
+
+int guarded_main(std::vector<std::string> arguments) {
+    try {
+        if (arguments.size() == 3 && arguments[1] == worker_flag) {
+            worker_main(arguments[2]);
+            return exit_passed;
+        }
+        os::report_oversized_writes();
+        const int exit_code = dispatch(std::move(arguments));
+        const bool output_is_whole = std::fflush(stdout) == 0 && std::ferror(stdout) == 0;
+        return output_is_whole ? exit_code : fail("cannot write to standard output", exit_unusable);
+    } catch (const std::bad_alloc&) {
+        return fail("out of memory", exit_unusable);
+    } catch (const std::exception& failure) {
+        return os::interrupted() ? fail("interrupted; no claims were written", exit_failed)
+                                 : fail(failure.what(), exit_unusable);
+    }
+}
+
+}  // namespace
+}  // namespace claimgate::cli
+
+int main(int argc, char** argv) {
+    return claimgate::cli::guarded_main({argv, argv + argc});
+}

@@ -1,0 +1,65 @@
+#include "cli/repeat_command.hpp"
+
+#include "cli/command.hpp"
+#include "cli/verification_flags.hpp"
+#include "os/system.hpp"
+
+namespace claimgate::cli {
+namespace {
+
+// Variables that choose an arch, a device or a plugin, and that people set for one command only.
+constexpr std::array steering_variables{"ONEDNN_MAX_CPU_ISA",   "DNNL_MAX_CPU_ISA",  "HIP_VISIBLE_DEVICES",
+                                        "CUDA_VISIBLE_DEVICES", "HIPDNN_PLUGIN_DIR", "CLAIMGATE_PLUGIN_DIR"};
+
+std::vector<std::string> arguments_for(const FleetOptions& options) {
+    const FleetOptions defaults;
+    std::vector<std::string> arguments;
+    const auto add = [&](const char* flag, const auto& value) {
+        arguments.insert(arguments.end(), {flag, sformat("{}", value)});
+    };
+    for (const std::string& article : options.articles) {
+        add("--test-article", article);
+    }
+    for (const fs::path& library : options.libraries) {
+        add("--engine-library", library.string());
+    }
+    if (options.config) {
+        add("--test-config", options.config->string());
+    }
+    if (options.device_index != defaults.device_index) {
+        add("--device-index", options.device_index);
+    }
+    if (options.threads != defaults.threads) {
+        add("--engine-threads", options.threads);
+    }
+    if (options.timeout_seconds != defaults.timeout_seconds) {
+        add("--timeout", options.timeout_seconds);
+    }
+    return arguments;
+}
+
+}  // namespace
+
+FailureText failure_text_for(const fs::path& tree, const FleetOptions& fleet, const GateOptions& gate) {
+    std::string start;
+    for (const char* name : steering_variables) {
+        if (const auto value = os::environment_variable(name)) {
+            start += sformat("{}={} ", name, shell_quoted(*value));
+        }
+    }
+    start += sformat("{} run {}", shell_quoted(program_name()), shell_quoted(tree.string()));
+    for (const auto& arguments : {arguments_for(fleet), arguments_for(gate.verification)}) {
+        for (const std::string& argument : arguments) {
+            start += ' ' + shell_quoted(argument);
+        }
+    }
+    return {tree, [start](const Record& record) {
+                const std::string engine =
+                    record.engine.empty() ? "" : " --test-engine " + shell_quoted(record.engine);
+                // A sweep that did not load has no case to name.
+                const std::string filter = record.test_name + (record.test_name.ends_with('.') ? "*" : "");
+                return sformat("{}{} --gtest_filter={}", start, engine, shell_quoted(filter));
+            }};
+}
+
+}  // namespace claimgate::cli

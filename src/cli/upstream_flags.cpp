@@ -1,0 +1,52 @@
+#include "cli/upstream_flags.hpp"
+
+namespace claimgate::cli {
+
+void declare_upstream_flags(Flags& flags) {
+    flags
+        .call("--validator", "", "",
+              [](const std::string& word) {
+                  if (word != "auto" && word != "cpu") {
+                      throw Error("outputs are always compared on the CPU; use auto or cpu");
+                  }
+              })
+        .environment("HIPDNN_TEST_VALIDATOR")
+        .hidden();
+    // Upstream's CMake function passes this, and it has no effect on bundles there either.
+    flags
+        .call("--reference-executor", "", "",
+              [](const std::string& word) {
+                  if (word != "cpu" && word != "gpu") {
+                      throw Error("expected cpu or gpu");
+                  }
+              })
+        .hidden();
+    flags
+        .call("--allow-bundles", "", "",
+              [](const std::string& word) {
+                  if (word == "0") {
+                      throw Error("HIPDNN_TEST_ALLOW_BUNDLES=0 would leave nothing to run; unset it");
+                  }
+              })
+        .environment("HIPDNN_TEST_ALLOW_BUNDLES")
+        .hidden();
+
+    flags.refuse("--no-bundles",
+                 "bundles are all that claimgate runs; narrow them with --gtest_filter or --tier");
+    flags.refuse("--fail-on-unsupported",
+                 "claim the graphs with --write-support-claims, and a decline then fails");
+    flags.refuse("--generate-support-matrix", "use `claimgate matrix`");
+    flags.refuse("--capture-bundles", "use `claimgate import`");
+    for (const char* name : {"--benchmark", "--benchmark-iterations", "--benchmark-warmup",
+                             "--benchmark-reference", "--graph-capture"}) {
+        flags.refuse(name, "claimgate does not time engines; use the engine's own benchmark driver");
+    }
+    flags.refuse("--gtest_repeat", "inputs are seeded, so repeat the command itself");
+    flags.refuse("--gtest_shuffle", "cases run in the tree's order; --jobs changes which share a worker");
+    flags.refuse("--gtest_random_seed", "set `seed` in a case's metadata");
+    flags.refuse("--gtest_fail_fast", "every case gets its outcome; narrow the run with --gtest_filter");
+    flags.refuse("--gtest_brief", "the output is brief already; leave the flag out");
+    flags.refuse("--gtest_also_run_disabled_tests", "leave --test-config out to run what it skips");
+}
+
+}  // namespace claimgate::cli

@@ -1,0 +1,13 @@
+#pragma once
+
+#include "cli/flags.hpp"
+#include "gate/verification_options.hpp"
+
+namespace claimgate::cli {
+
+void declare_verification(Flags& flags, VerificationOptions& options);
+
+// The arguments that give these options again, for the command that repeats a failure.
+std::vector<std::string> arguments_for(const VerificationOptions& options);
+
+}  // namespace claimgate::cli

@@ -1,0 +1,123 @@
+#include "gate/bundle_plan.hpp"
+
+#include "gate/ladder.hpp"
+
+namespace claimgate {
+namespace {
+
+// Queries are cheap enough that waking a worker would dominate; a `full` case goes alone, so that a few
+// large ones spread over the jobs.
+constexpr int batch_capacity = 128;
+constexpr std::array<int, 3> weight_by_level{1, 4, batch_capacity};
+
+Level level_of(const CaseEntry& entry) {
+    try {
+        return parse_metadata(entry.metadata).level();
+    } catch (const Error&) {
+        return Level::Applicability;  // It fails when it is loaded, which costs next to nothing.
+    }
+}
+
+}  // namespace
+
+BundlePlan::BundlePlan(const Bundle& bundle, const GateOptions& options)
+    : bundle_(bundle), options_(options) {
+    if (!open()) {
+        return;
+    }
+    const Shard& shard = options.selection.shard;
+    for (const CaseEntry& entry : open_->entries()) {
+        if (is_selected(entry.id)) {
+            ++findings_.selected_cases;
+            if (shard.count == 1 || shard.holds(bundle.key_of(entry.id))) {
+                add_to_a_batch(entry);
+            }
+        }
+    }
+    read_claims();
+}
+
+bool BundlePlan::open() {
+    if (!bundle_.is_sweep() && !options_.selection.filter.matches(bundle_.test_name_of(""))) {
+        return false;
+    }
+    try {
+        if (open_.emplace(bundle_).is_stray()) {
+            findings_.warnings.push_back(
+                sformat("{}: this is not a graph, and was passed over", bundle_.graph_file().string()));
+        }
+        return true;
+    } catch (const Error& error) {
+        std::error_code ignored;
+        const bool is_gone = !fs::exists(bundle_.graph_file(), ignored) &&
+                             !(bundle_.is_sweep() && fs::exists(bundle_.sweep_file(), ignored));
+        const bool orphaned = is_gone && fs::exists(bundle_.sidecar_file(), ignored);
+        fault("", orphaned ? Outcome::OrphanedClaim : Outcome::BadCase, error.what());
+        findings_.selected_cases += orphaned ? 0 : 1;
+        return false;
+    }
+}
+
+bool BundlePlan::is_selected(std::string_view case_id) {
+    const NameFilter& filter = options_.selection.filter;
+    if (filter.text().empty()) {
+        return true;
+    }
+    const std::string test_name = bundle_.test_name_of(case_id);
+    if (!filter.matches(test_name)) {
+        return false;
+    }
+    for (const std::string& pattern : filter.wanted()) {
+        if (glob_matches(pattern, test_name)) {
+            findings_.matched_patterns.insert(pattern);
+        }
+    }
+    return true;
+}
+
+void BundlePlan::add_to_a_batch(const CaseEntry& entry) {
+    const int weight =
+        weight_by_level[static_cast<std::size_t>(std::min(level_of(entry), options_.max_level))];
+    if (weight > room_in_batch_) {
+        batches_.emplace_back();
+        room_in_batch_ = batch_capacity;
+    }
+    batches_.back().push_back(&entry);
+    room_in_batch_ -= weight;
+}
+
+void BundlePlan::read_claims() {
+    try {
+        sidecar_.emplace(bundle_.sidecar_file());
+    } catch (const Error& error) {
+        if (findings_.selected_cases > 0 || options_.selection.filter.text().empty()) {
+            fault("", Outcome::BadSidecar, error.what());
+        }
+        return;
+    }
+    std::set<std::string_view> gone;
+    for (const auto& [engine, cases] : sidecar_->claims().by_engine()) {
+        for (const auto& [case_id, footprint] : cases) {
+            if (open_->find(case_id) == nullptr) {
+                gone.insert(case_id);
+            } else if (findings_.selected_cases > 0) {
+                findings_.claimed_targets[engine].insert(footprint.begin(), footprint.end());
+            }
+        }
+    }
+    for (const std::string_view case_id : gone) {
+        if (is_selected(case_id)) {
+            const Error error(sidecar_->place_of(case_id),
+                              sformat("{} has no case \"{}\"", sweep_file_name, case_id));
+            fault(case_id, Outcome::OrphanedClaim, error.what());
+        }
+    }
+}
+
+void BundlePlan::fault(std::string_view case_id, Outcome outcome, std::string reason) {
+    if (options_.selection.shard.holds(bundle_.key_of(case_id))) {
+        findings_.faults.push_back(fault_record(bundle_, case_id, outcome, std::move(reason)));
+    }
+}
+
+}  // namespace claimgate

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <map>
+#include <set>
+
+#include "catalog/case.hpp"
+#include "claims/sidecar.hpp"
+#include "gate/options.hpp"
+#include "gate/record.hpp"
+
+namespace claimgate {
+
+// One bundle read, with its selected cases cut into batches, none of them expanded yet. Whatever does
+// not load becomes a failing record.
+class BundlePlan {
+public:
+    using Batch = std::vector<const CaseEntry*>;
+
+    struct Findings {
+        std::vector<Record> faults;
+        std::uint64_t selected_cases = 0;  // In all shards together.
+        std::map<std::string, std::set<Target>> claimed_targets;
+        std::set<std::string> matched_patterns;
+        std::vector<std::string> warnings;
+    };
+
+    BundlePlan(const Bundle& bundle, const GateOptions& options);
+
+    const Findings& findings() const { return findings_; }
+    const std::vector<Batch>& batches() const { return batches_; }
+    // Only if there are batches.
+    const OpenBundle& bundle() const { return *open_; }
+    // Null if it did not load.
+    const Sidecar* sidecar() const { return sidecar_ ? &*sidecar_ : nullptr; }
+
+private:
+    bool open();
+    bool is_selected(std::string_view case_id);
+    void add_to_a_batch(const CaseEntry& entry);
+    void read_claims();
+    void fault(std::string_view case_id, Outcome outcome, std::string reason);
+
+    const Bundle& bundle_;
+    const GateOptions& options_;
+    std::optional<OpenBundle> open_;
+    std::optional<Sidecar> sidecar_;
+    Findings findings_;
+    std::vector<Batch> batches_;
+    int room_in_batch_ = 0;
+};
+
+}  // namespace claimgate

@@ -1,0 +1,24 @@
+#pragma once
+
+#include "gate/fleet.hpp"
+
+namespace claimgate {
+
+// What a run was asked to do, and with what. It heads a results file.
+struct RunInfo {
+    std::string tree;
+    std::string tree_hash;  // Empty unless results are kept.
+    Selection selection;
+    Mode mode = Mode::A;
+    std::optional<std::string> named_engine;
+    Level max_level = Level::Full;
+    VerificationMode verification_mode = VerificationMode::Auto;
+    bool enforce = true;
+    Platform platform = Platform::Linux;
+    std::vector<PluginInfo> plugins;
+    std::vector<AbsentPlugin> absent_plugins;
+};
+
+RunInfo describe_run(const fs::path& tree, const Fleet& fleet, const GateOptions& options);
+
+}  // namespace claimgate

@@ -1,0 +1,1 @@
+claimgate_layer(report claimgate_gate)

@@ -1,0 +1,34 @@
+#include "report/failure_text.hpp"
+
+namespace claimgate {
+namespace {
+
+Detail runbook(Outcome outcome) {
+    return {"see", sformat("`claimgate explain {}`, or {}", info(outcome).id, info(outcome).runbook_link())};
+}
+
+}  // namespace
+
+std::vector<Detail> FailureText::details(const Record& record) const {
+    std::vector<Detail> details{{"case", record.key}};
+    if (!record.engine.empty()) {
+        details.push_back({"engine", sformat("{} on {}", record.engine, record.target.describe())});
+        details.push_back(
+            {"rung", sformat("{} (the case's level is {})", levels[record.rung], levels[record.level])});
+        details.push_back(
+            {"sidecar", (tree / record.sidecar).string() + (record.claimed ? "" : " (no claim)")});
+        details.push_back({"kernel", record.implementation});
+    }
+    details.push_back({"reason", record.reason});
+    details.push_back({"output", std::string(trim(record.output))});
+    details.push_back({"repeat", repeat_command ? repeat_command(record) : ""});
+    details.push_back(runbook(record.outcome));
+    std::erase_if(details, [](const Detail& detail) { return detail.text.empty(); });
+    return details;
+}
+
+std::vector<Detail> FailureText::details(const GuardFailure& failure) {
+    return {{"reason", failure.reason}, runbook(failure.outcome)};
+}
+
+}  // namespace claimgate

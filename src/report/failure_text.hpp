@@ -1,0 +1,28 @@
+#pragma once
+
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "gate/guards.hpp"
+#include "gate/record.hpp"
+
+namespace claimgate {
+
+struct Detail {
+    std::string_view label;
+    std::string text;  // May have several lines, and anything in them.
+};
+
+// How a failure is told, on a terminal and in JUnit alike.
+struct FailureText {
+    fs::path tree;
+    // The command that repeats just this record's case.
+    std::function<std::string(const Record&)> repeat_command;
+
+    // The last one is the runbook's anchor.
+    std::vector<Detail> details(const Record& record) const;
+    static std::vector<Detail> details(const GuardFailure& failure);
+};
+
+}  // namespace claimgate

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <chrono>
+
+#include "report/failure_groups.hpp"
+#include "report/sink.hpp"
+
+namespace claimgate {
+
+// What a person reads: progress, then the failures by cause, then what was checked and what was not.
+class Terminal : public Sink {
+public:
+    struct Options {
+        std::optional<bool> colour;
+        bool progress_bar = true;
+        bool is_writing = false;
+    };
+
+    Terminal(RunInfo run, FailureText text, Options options);
+    ~Terminal() override { hide_bar(); }
+
+    void progress(double share_done, const Tally& tally);
+    void add(const Record& record) override;
+    // Lines for just before the verdict.
+    void remark(std::string text) { remarks_.push_back(std::move(text)); }
+    void finish(const Summary& summary) override;
+
+private:
+    using Clock = std::chrono::steady_clock;
+    void hide_bar();
+
+    RunInfo run_;
+    FailureText text_;
+    Options options_;
+    Console console_;
+    bool has_bar_;
+    bool bar_is_shown_ = false;
+    Clock::time_point start_ = Clock::now();
+    Clock::time_point last_progress_ = start_;
+    std::uint64_t failures_ = 0;
+    FailureGroups failed_;
+    FailureGroups forgiven_;
+    std::vector<std::string> unclaimed_;
+    std::vector<std::string> remarks_;
+};
+
+}  // namespace claimgate

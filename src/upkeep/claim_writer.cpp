@@ -1,0 +1,82 @@
+#include "upkeep/claim_writer.hpp"
+
+#include "base/in_order.hpp"
+#include "os/system.hpp"
+
+namespace claimgate {
+
+Overlay update_sidecar(const fs::path& file, const Overlay& overlay) {
+    std::optional<os::FolderLock> lock;
+    try {
+        // Two paths may be links to one file, so the lock is on the folder that really holds it.
+        lock.emplace(fs::weakly_canonical(fs::absolute(file)).parent_path());
+    } catch (const std::system_error& failure) {
+        throw Error({file.string()}, "cannot write: " + failure.code().message());
+    }
+    const Sidecar sidecar(file);
+    Claims claims = sidecar.claims();
+    Overlay changed;
+    for (const Cell& cell : overlay.added) {
+        if (claims.add(cell)) {
+            changed.added.push_back(cell);
+        }
+    }
+    for (const Cell& cell : overlay.removed) {
+        if (claims.remove(cell)) {
+            changed.removed.push_back(cell);
+        }
+    }
+    if (!changed.added.empty() || !changed.removed.empty()) {
+        remove_leftovers_of(file);
+        replace_file(file, sidecar.updated_text(claims));
+    }
+    return changed;
+}
+
+void ClaimWriter::add(const Record& record) {
+    const bool is_new = record.held == Held::Yes && !record.claimed;
+    if ((is_new || record.outcome == Outcome::ClaimRemoved) &&
+        (!only_engine_ || *only_engine_ == record.engine)) {
+        CaseIds& ids = by_sidecar_[record.sidecar][{record.engine, record.target}];
+        (is_new ? ids.added : ids.removed).push_back(record.case_id);
+    }
+}
+
+ClaimWriter::Report ClaimWriter::write() const {
+    std::vector<const decltype(by_sidecar_)::value_type*> sidecars;
+    for (const auto& entry : by_sidecar_) {
+        sidecars.push_back(&entry);
+    }
+    Report report;
+    const auto write_one = [&](const fs::path& file, const Changes& changes) -> Delivery {
+        Overlay overlay;
+        for (const auto& [column, ids] : changes) {
+            for (const std::string& id : ids.added) {
+                overlay.added.push_back({id, column.first, column.second});
+            }
+            for (const std::string& id : ids.removed) {
+                overlay.removed.push_back({id, column.first, column.second});
+            }
+        }
+        try {
+            return [&report, file, changed = update_sidecar(file, overlay)] {
+                report.files += changed.added.empty() && changed.removed.empty() ? 0 : 1;
+                report.added += changed.added.size();
+                for (const Cell& cell : changed.removed) {
+                    report.removed.push_back(sformat("{}: {}{}{} on {}", file.string(), cell.case_id,
+                                                     cell.case_id.empty() ? "" : ", ", cell.engine,
+                                                     cell.target.describe()));
+                }
+            };
+        } catch (const Error& error) {
+            return [&report, message = std::string(error.what())] { report.errors.push_back(message); };
+        }
+    };
+    run_in_order(sidecars.size(), os::usable_cores(), [&](std::size_t index) {
+        return std::vector<Task>{
+            [&, index] { return write_one(tree_ / sidecars[index]->first, sidecars[index]->second); }};
+    });
+    return report;
+}
+
+}  // namespace claimgate

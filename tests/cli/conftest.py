@@ -1,0 +1,30 @@
+import os
+import re
+
+import pytest
+
+pytest.register_assert_rewrite("harness")
+
+from harness import ScriptedPlugin, Tree  # noqa: E402
+
+
+@pytest.fixture(autouse=True)
+def plain_environment(monkeypatch, tmp_path):
+    """Each test starts in an empty folder, with none of the variables that steer claimgate."""
+    for name in list(os.environ):
+        if re.match(
+            r"CI$|CI_|GITHUB_|GTEST_|HIPDNN_|SLURM_|ONEDNN_|DNNL_|NO_COLOR|CLAIMGATE_PLUGIN_DIR", name
+        ):
+            monkeypatch.delenv(name)
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
+def tree(tmp_path):
+    return Tree(tmp_path / "tree")
+
+
+@pytest.fixture
+def engine(tmp_path):
+    """A scripted plugin with the one engine ALPHA on gfx942."""
+    return ScriptedPlugin(tmp_path / "plugins", "alpha", ["ALPHA"])

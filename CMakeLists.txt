@@ -18,6 +18,7 @@ foreach(layer os base graph catalog claims numerics engine gate report evidence 
     endif()
 endforeach()
 claimgate_add_subdirectories(engines)
+claimgate_add_subdirectories(helpers)
 
 # What a user runs, without the tests.
 get_property(plugins GLOBAL PROPERTY CLAIMGATE_PLUGINS)

@@ -26,6 +26,9 @@ add_custom_target(claimgate_product)
 add_dependencies(claimgate_product claimgate ${plugins})
 
 include(cmake/Install.cmake OPTIONAL)
+if(PROJECT_IS_TOP_LEVEL AND WIN32)
+    include(cmake/PackageWindows.cmake OPTIONAL)
+endif()
 
 if(CLAIMGATE_BUILD_TESTS)
     enable_testing()

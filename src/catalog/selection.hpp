@@ -19,7 +19,8 @@ std::optional<Tier> tier_of(std::string_view key);
 // GoogleTest's filter on test names: globs joined by `:`, and after a `-` those to leave out.
 class NameFilter {
 public:
-    explicit NameFilter(std::string text = {});
+    NameFilter() = default;
+    explicit NameFilter(std::string text);
 
     const std::string& text() const { return text_; }
     const std::vector<std::string>& wanted() const { return wanted_; }

@@ -66,7 +66,7 @@ std::vector<Answer> Engine::run(std::span<const Request> batch,
     return plugin->ask(batch, before_retry);
 }
 
-Fleet::Fleet(const FleetOptions& options) : mode_(mode_of(options)) {
+Fleet::Fleet(const FleetOptions& options) : options_(options), mode_(mode_of(options)) {
     if (options.engine_log) {
         log_.emplace(*options.engine_log);
     }

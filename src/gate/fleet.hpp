@@ -40,6 +40,7 @@ public:
     // Throws an Error, such as PluginNotLoaded, unless all that was named is there.
     explicit Fleet(const FleetOptions& options);
 
+    const FleetOptions& options() const { return options_; }
     Mode mode() const { return mode_; }
     const std::vector<std::unique_ptr<Plugin>>& plugins() const { return plugins_; }
     const std::vector<Engine>& engines() const { return engines_; }
@@ -51,6 +52,7 @@ private:
     void add_engines(Plugin& plugin, const FleetOptions& options);
     void log(std::string_view text);
 
+    FleetOptions options_;
     Mode mode_;
     std::mutex log_mutex_;
     std::optional<FileWriter> log_;

@@ -13,7 +13,7 @@ std::string why_no_query(const RunInfo& run, const Tally& tally) {
         const bool narrowed = !run.selection.filter.text().empty() || run.selection.tier;
         return (narrowed ? "the filter or tier selects no case of " : "there is no case in ") + run.tree;
     }
-    return sformat("{} gave no verdict on any of {}", run.named_engine.value_or("the engines"),
+    return sformat("{} gave no verdict on any of {}", run.fleet.engine.value_or("the engines"),
                    counted(tally.cases, "case"));
 }
 
@@ -34,7 +34,7 @@ bool is_loaded(const std::string& engine, const RunInfo& run) {
 void check_what_was_checked(const RunInfo& run, const Tally& tally, const GuardOptions& options,
                             std::vector<GuardFailure>& failures) {
     // A sibling's answers say nothing about the engine that the run is for.
-    if ((run.named_engine ? sum_for(*run.named_engine, tally, &EngineTally::resolved)
+    if ((run.fleet.engine ? sum_for(*run.fleet.engine, tally, &EngineTally::resolved)
                           : tally.total(&EngineTally::resolved)) == 0) {
         failures.push_back({Outcome::EmptyQuery, why_no_query(run, tally)});
     }

@@ -167,11 +167,15 @@ std::vector<Record> climb(const OpenBundle& bundle, const Sidecar* sidecar,
     std::vector<Record> records;
     records.reserve(entries.size() * fleet.engines().size());
     for (std::size_t i = 0, subject = 0; i < entries.size(); ++i) {
+        const std::size_t first = records.size();
         if (load_errors[i]) {
             records.push_back(
                 fault_record(bundle.bundle(), entries[i]->id, Outcome::BadCase, *load_errors[i]));
         } else {
             ladder.take_records(subject++, records);
+        }
+        for (Record& record : std::span(records).subspan(first)) {
+            record.position = entries[i] - bundle.entries().data() + 1;
         }
     }
     return records;

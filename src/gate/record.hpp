@@ -22,6 +22,7 @@ inline constexpr auto held_words = spell<Held>("held value", "yes", "no", "skipp
 struct Record {
     std::string key;
     std::string case_id;
+    std::int64_t position = 0;  // In its bundle, from 1; 0 for what belongs to no listed case.
     std::string test_name;
     std::string graph_hash;  // Empty unless the run asked for hashes.
     std::string sidecar;     // Relative to the tree; it need not exist.

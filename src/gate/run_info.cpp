@@ -8,18 +8,13 @@ RunInfo describe_run(const fs::path& tree, const Fleet& fleet, const GateOptions
     RunInfo run{.tree = tree.string(),
                 .selection = options.selection,
                 .mode = fleet.mode(),
+                .fleet = fleet.options(),
                 .max_level = options.max_level,
-                .verification_mode = options.verification.mode,
                 .enforce = options.enforce,
                 .platform = *platforms.find(os::platform()),
                 .absent_plugins = fleet.absent()};
     for (const auto& plugin : fleet.plugins()) {
         run.plugins.push_back(plugin->info());
-    }
-    for (const Engine& engine : fleet.engines()) {
-        if (fleet.mode() == Mode::C && !engine.is_sibling) {
-            run.named_engine = engine.info.name;
-        }
     }
     return run;
 }

@@ -10,9 +10,9 @@ struct RunInfo {
     std::string tree_hash;  // Empty unless results are kept.
     Selection selection;
     Mode mode = Mode::A;
-    std::optional<std::string> named_engine;
+    FleetOptions fleet;
     Level max_level = Level::Full;
-    VerificationMode verification_mode = VerificationMode::Auto;
+    std::vector<std::string> verification_flags;  // Those that are not at their defaults.
     bool enforce = true;
     Platform platform = Platform::Linux;
     std::vector<PluginInfo> plugins;

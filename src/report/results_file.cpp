@@ -24,6 +24,16 @@ void write_plugin(json::Writer& out, const PluginInfo& plugin) {
     out.end_array().end_object();
 }
 
+void write_fleet(json::Writer& out, const FleetOptions& fleet) {
+    out.field("test_articles", fleet.articles).field("test_engine", fleet.engine);
+    out.field("test_config", fleet.config ? std::optional(fleet.config->string()) : std::nullopt);
+    out.field("engine_threads", fleet.threads).key("engine_libraries").begin_array();
+    for (const fs::path& library : fleet.libraries) {
+        out.value(library.string());
+    }
+    out.end_array();
+}
+
 std::string header_line(const RunInfo& run) {
     const Selection& selection = run.selection;
     json::Writer out;
@@ -31,10 +41,9 @@ std::string header_line(const RunInfo& run) {
     out.field("tree", run.tree).field("tree_hash", run.tree_hash).field("filter", selection.filter.text());
     out.field("tier", selection.tier ? std::optional(tiers[*selection.tier]) : std::nullopt);
     out.field("shard", selection.shard.number).field("shards", selection.shard.count);
-    out.field("mode", modes[run.mode])
-        .field("test_engine", run.named_engine)
-        .field("max_level", levels[run.max_level]);
-    out.field("verification_mode", verification_modes[run.verification_mode]).field("enforce", run.enforce);
+    write_fleet(out, run.fleet);
+    out.field("mode", modes[run.mode]).field("max_level", levels[run.max_level]);
+    out.field("verification_flags", run.verification_flags).field("enforce", run.enforce);
     out.field("platform", platforms[run.platform]).key("plugins").begin_array();
     for (const PluginInfo& plugin : run.plugins) {
         write_plugin(out, plugin);
@@ -57,7 +66,9 @@ std::string ResultsFile::result_line(const Record& record) {
     json::Writer out;
     out.begin_object().field("type", "result").field("key", record.key);
     field_if_any(out, "case_id", record.case_id);
-    out.field("test_name", record.test_name).field("sidecar", record.sidecar);
+    out.field("position", record.position)
+        .field("test_name", record.test_name)
+        .field("sidecar", record.sidecar);
     out.field("outcome", info(record.outcome).id).field("fails", record.fails);
     if (!record.engine.empty()) {
         out.field("engine", record.engine).field("arch", record.target.arch);

@@ -97,7 +97,7 @@ std::vector<std::string> warnings_of(const RunInfo& run, const Summary& summary)
         warnings.push_back("claimed, but not loaded and so not enforced: " + join(not_loaded, ", "));
     }
     for (const EngineTally& engine : summary.tally.engines) {
-        if (engine.claims == 0 && run.named_engine.value_or(engine.engine) == engine.engine) {
+        if (engine.claims == 0 && run.fleet.engine.value_or(engine.engine) == engine.engine) {
             warnings.push_back(unclaimed_target_warning(engine, summary.survey));
         }
     }

@@ -82,12 +82,13 @@ public:
 
         RunInfo info = describe_run(tree, fleet, gate_);
         info.tree_hash = outputs_.results ? tree_hash(bundles.bundles) : "";
+        info.verification_flags = arguments_for(gate_.verification);
         const FailureText text = failure_text_for(tree, fleet_, gate_);
         const auto sinks = open_outputs(outputs_, info, text);
         Terminal terminal(
             info, text,
             {.colour = outputs_.colour, .progress_bar = !outputs_.observations, .is_writing = write_});
-        ClaimWriter writer(tree, info.named_engine);
+        ClaimWriter writer(tree, fleet_.engine);
 
         Summary summary;
         const auto on_record = [&](const Record& record) {

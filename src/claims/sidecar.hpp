@@ -10,6 +10,9 @@
 
 namespace claimgate {
 
+// Whether a sidecar may hold this as the name of an engine: not empty, not padded, and no pattern.
+bool is_exact_name(std::string_view name);
+
 // A bundle's claim file: NAME.support.json maps engine to arch to platforms, and a sweep's support.json
 // maps engine to groups of cases that share such a map.
 class Sidecar {

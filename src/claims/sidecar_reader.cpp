@@ -58,7 +58,7 @@ private:
     void check_name(const json::Member& member, std::string_view what,
                     std::string_view forbidden = "*?") const {
         const std::string_view name = member.key;
-        if (!name.empty() && trim(name) == name && name.find_first_of(forbidden) == std::string_view::npos) {
+        if (is_exact_name(name) && name.find_first_of(forbidden) == std::string_view::npos) {
             return;
         }
         std::string cause = sformat("\"{}\" is not the exact name of {}", name, what);
@@ -120,6 +120,10 @@ private:
 }
 
 }  // namespace
+
+bool is_exact_name(std::string_view name) {
+    return !name.empty() && trim(name) == name && name.find_first_of("*?") == std::string_view::npos;
+}
 
 Sidecar::Sidecar(fs::path file) : Sidecar(std::move(file), throw_fault) {}
 

@@ -1,0 +1,53 @@
+#include "upkeep/harvest.hpp"
+
+#include "cli/command.hpp"
+#include "report/console.hpp"
+
+namespace claimgate::cli {
+namespace {
+
+class Harvest : public Command {
+public:
+    void declare(Flags& flags) override {
+        flags.value("tree", "TREE", options_.tree, "The folder of bundles").required();
+        flags
+            .values("input", "INPUT", options_.inputs,
+                    "Logs or observation files; a gzip, zip or folder of them; - for standard input")
+            .required();
+        flags.toggle("--apply", options_.apply, "Write the proposed claims");
+        flags.toggle("--confirmed-only", options_.confirmed_only,
+                     "Only cells that were seen to hold at their case's level");
+        flags.toggle("--list-unobserved", list_all_, "Name every case that was not observed");
+    }
+
+    int run() override {
+        if (list_all_) {
+            options_.max_unobserved_listed = SIZE_MAX;
+        }
+        HarvestReport report = harvest(
+            options_, [](std::string_view patch) { std::fwrite(patch.data(), 1, patch.size(), stdout); });
+        std::fflush(stdout);
+        if (report.records == 0) {
+            report.errors.emplace_back(
+                "the inputs hold no observation; a run makes them with --emit-support-observations");
+        }
+        const Console errors(stderr);
+        for (const std::string& line : describe(report, options_)) {
+            errors.line(printable(line));
+        }
+        for (const std::string& error : report.errors) {
+            errors.safe_lines(error, errors.styled(Style::Red, "error: "), "  ");
+        }
+        return report.errors.empty() ? exit_passed : exit_failed;
+    }
+
+private:
+    HarvestOptions options_;
+    bool list_all_ = false;
+};
+
+const Registration registration({"harvest", "Propose claims from the observations in CI logs, as a patch",
+                                 make<Harvest>});
+
+}  // namespace
+}  // namespace claimgate::cli

@@ -28,6 +28,8 @@ add_dependencies(claimgate_product claimgate ${plugins})
 include(cmake/Install.cmake OPTIONAL)
 if(PROJECT_IS_TOP_LEVEL AND WIN32)
     include(cmake/PackageWindows.cmake OPTIONAL)
+elseif(PROJECT_IS_TOP_LEVEL)
+    include(cmake/Package.cmake)
 endif()
 
 if(CLAIMGATE_BUILD_TESTS)

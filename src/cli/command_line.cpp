@@ -7,6 +7,8 @@
 
 #include "base/version.hpp"
 #include "cli/command.hpp"
+#include "cli/commit.hpp"
+#include "cli/usage.hpp"
 
 namespace claimgate::cli {
 namespace {
@@ -54,6 +56,47 @@ std::vector<std::string> for_cli11(const std::vector<std::string>& arguments) {
     }
     std::ranges::reverse(words);
     return words;
+}
+
+// Every registered command, with its flags declared.
+struct Parser {
+    struct Leaf {
+        const CommandEntry* entry;
+        CLI::App* app;
+        std::unique_ptr<Command> command;
+    };
+
+    CLI::App app{std::string(tagline), "claimgate"};
+    std::vector<Leaf> leaves;
+
+    Parser() {
+        app.set_version_flag("--version", sformat("claimgate {} (commit {})", version(), commit()));
+        app.require_subcommand(1);
+        for (const CommandEntry& entry : registry()) {
+            const std::vector<std::string_view> words = split(entry.name, ' ');
+            CLI::App* parent = words.size() > 1 ? app.get_subcommand(std::string(words.front())) : &app;
+            CLI::App* own = parent->add_subcommand(std::string(words.back()), entry.summary);
+            own->get_formatter()->column_width(36);
+            own->require_subcommand(entry.make != nullptr ? 0 : 1);
+            if (entry.make != nullptr) {
+                Flags flags(*own);
+                leaves.emplace_back(Leaf{&entry, own, entry.make()}).command->declare(flags);
+            }
+        }
+    }
+};
+
+FlagUsage usage_of(const CLI::Option& option) {
+    FlagUsage usage{.value_name = option.get_expected_max() > 0 ? option.get_type_name() : "",
+                    .help = option.get_description(),
+                    .variable = option.get_envname()};
+    for (const std::string& name : option.get_lnames()) {
+        usage.names.push_back("--" + name);
+    }
+    for (const std::string& name : option.get_snames()) {
+        usage.names.push_back("-" + name);
+    }
+    return usage;
 }
 
 }  // namespace
@@ -133,37 +176,36 @@ void Flags::refuse(const std::string& names, const std::string& advice) {
 }
 
 Registration::Registration(CommandEntry entry) {
-    registry().push_back(std::move(entry));
+    // The gate first, then by name, which puts a family before its members.
+    const auto rank = [](const CommandEntry& one) { return std::pair(one.name != "run", one.name); };
+    const auto position = std::ranges::upper_bound(registry(), rank(entry), {}, rank);
+    registry().insert(position, std::move(entry));
 }
 
 const std::string& program_name() {
     return program();
 }
 
+std::vector<CommandUsage> command_usages() {
+    const Parser parser;
+    std::vector<CommandUsage> usages;
+    for (const Parser::Leaf& leaf : parser.leaves) {
+        CommandUsage& usage = usages.emplace_back(CommandUsage{leaf.entry->name, leaf.entry->summary});
+        for (const CLI::Option* option : std::as_const(*leaf.app).get_options()) {
+            if (!option->get_group().empty() && option != leaf.app->get_help_ptr()) {
+                (option->get_positional() ? usage.arguments : usage.flags).push_back(usage_of(*option));
+            }
+        }
+    }
+    return usages;
+}
+
 int dispatch(std::vector<std::string> arguments) {
     program() = arguments.front();
     arguments.erase(arguments.begin());
-    std::ranges::sort(registry(), {},
-                      [](const CommandEntry& entry) { return std::pair(entry.name != "run", entry.name); });
-
-    CLI::App app("Pins which engine supports which graph, and fails when that stops being true.",
-                 "claimgate");
-    app.set_version_flag("--version", sformat("claimgate {}", version()));
-    app.require_subcommand(1);
-    std::vector<std::pair<CLI::App*, std::unique_ptr<Command>>> commands;
-    for (const CommandEntry& entry : registry()) {
-        const std::vector<std::string_view> words = split(entry.name, ' ');
-        CLI::App* parent = words.size() > 1 ? app.get_subcommand(std::string(words.front())) : &app;
-        CLI::App* own = parent->add_subcommand(std::string(words.back()), entry.summary);
-        own->get_formatter()->column_width(36);
-        if (entry.make != nullptr) {
-            Flags flags(*own->require_subcommand(0, 0));
-            commands.emplace_back(own, entry.make()).second->declare(flags);
-        }
-    }
-
+    Parser parser;
     if (arguments.empty()) {
-        std::fputs(app.help().c_str(), stderr);
+        std::fputs(parser.app.help().c_str(), stderr);
         return exit_unusable;
     }
     if (const std::string& first = arguments.front(); !first.starts_with('-')) {
@@ -172,14 +214,14 @@ int dispatch(std::vector<std::string> arguments) {
         arguments.insert(arguments.begin(), "run");
     }
     try {
-        app.parse(for_cli11(arguments));
+        parser.app.parse(for_cli11(arguments));
     } catch (const CLI::Success& request) {
-        return app.exit(request);
+        return parser.app.exit(request);
     } catch (const CLI::ParseError& error) {
         throw Error(sformat("{}\nRun with --help to see the usage.", error.what()));
     }
-    return std::ranges::find_if(commands, [](const auto& command) { return command.first->parsed(); })
-        ->second->run();
+    return std::ranges::find_if(parser.leaves, [](const auto& leaf) { return leaf.app->parsed(); })
+        ->command->run();
 }
 
 }  // namespace claimgate::cli

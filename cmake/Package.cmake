@@ -1,0 +1,33 @@
+# The .deb and the relocatable .tar.gz: what Install.cmake installs, with the suite and the manuals.
+
+set(generated ${PROJECT_BINARY_DIR}/share)
+add_custom_command(OUTPUT ${generated}/claimgate.1 ${generated}/claimgate VERBATIM
+    COMMAND ${CMAKE_COMMAND} -E make_directory ${generated}
+    COMMAND claimgate manual > ${generated}/claimgate.1
+    COMMAND claimgate completion > ${generated}/claimgate
+    DEPENDS claimgate)
+add_custom_target(claimgate_manuals ALL DEPENDS ${generated}/claimgate.1 ${generated}/claimgate)
+add_dependencies(claimgate_product claimgate_manuals)
+
+install(FILES ${generated}/claimgate.1 DESTINATION share/man/man1)
+install(FILES ${generated}/claimgate DESTINATION share/bash-completion/completions)
+install(DIRECTORY suite examples DESTINATION share/claimgate USE_SOURCE_PERMISSIONS)
+install(FILES README.md ARCHITECTURE.md DESTINATION share/doc/claimgate)
+install(DIRECTORY docs DESTINATION share/doc/claimgate)
+
+set(CPACK_GENERATOR DEB TGZ)
+set(CPACK_PACKAGE_DIRECTORY ${PROJECT_BINARY_DIR}/packages)
+set(CPACK_PACKAGE_FILE_NAME claimgate-${PROJECT_VERSION}-linux-${CMAKE_SYSTEM_PROCESSOR})
+set(CPACK_PACKAGE_CONTACT "The claimgate maintainers")
+set(CPACK_PACKAGE_DESCRIPTION_SUMMARY "gate a build on the graphs that DNN engines support")
+set(CPACK_PACKAGE_DESCRIPTION "claimgate pins which engine supports which graph on which architecture,
+and fails when that stops being true.")
+set(CPACK_STRIP_FILES ON)
+set(CPACK_VERBATIM_VARIABLES ON)
+set(CPACK_SOURCE_GENERATOR "")
+
+set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
+set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
+# The plugin loads oneDNN when it starts, so dpkg cannot see the need.
+set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "libdnnl2 | libdnnl3")
+include(CPack)

@@ -17,6 +17,7 @@ endfunction()
 
 claimgate_add_subdirectories(unit)
 claimgate_add_subdirectories(engines)
+add_subdirectory(fuzz)
 
 # Scenario tests drive the built program. Each file is one test, so that ctest can run them side by side.
 find_program(CLAIMGATE_PYTEST NAMES pytest-3 pytest)

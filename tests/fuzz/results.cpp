@@ -1,0 +1,13 @@
+// A results file, merged.
+#include "support/fuzz.hpp"
+#include "upkeep/merge.hpp"
+
+namespace claimgate::fuzz {
+
+void feed(std::string_view input) {
+    const fs::path file = scratch_file("results.jsonl", input);
+    const Summary summary = Merge({&file, 1}).reduce({}, {}, {[](const RunInfo&) {}, [](const Record&) {}});
+    require(!summary.passed() || summary.tally.total(&EngineTally::resolved) > 0, "green means checked");
+}
+
+}  // namespace claimgate::fuzz

@@ -1,0 +1,117 @@
+#include "hipdnn/support.hpp"
+
+#include <algorithm>
+
+namespace claimgate::hipdnn {
+namespace {
+
+constexpr int fallback_heuristic = 0;
+
+struct Ranking {
+    std::vector<std::int64_t> ids;  // The best first.
+    std::int64_t count = 0;         // More than there are ids, if some could not be read.
+    std::string failure;            // Why not.
+};
+
+Ranking rank(const Backend& backend, const Descriptor& graph) {
+    const Descriptor heuristic = backend.create(DescriptorType::Heuristic);
+    backend.set(heuristic, attribute::heuristic_graph, {graph.get()});
+    backend.set(heuristic, attribute::heuristic_mode, {fallback_heuristic});
+    backend.finalize(heuristic, "ask its engines");
+
+    Ranking ranking{.count = backend.get(heuristic, attribute::heuristic_results, {})};
+    std::vector<Descriptor> configs;
+    std::vector<void*> to_fill;
+    while (std::ssize(configs) < ranking.count) {
+        to_fill.push_back(configs.emplace_back(backend.create(DescriptorType::Config)).get());
+    }
+    if (!to_fill.empty()) {
+        backend.get(heuristic, attribute::heuristic_results, to_fill);
+    }
+    for (const Descriptor& config : configs) {
+        try {
+            // This asks the engine for its workspace, and that one's failure must not cost the others.
+            backend.finalize(config, "configure an engine that accepted");
+            const Descriptor engine = backend.adopt(backend.get(config, attribute::config_engine));
+            ranking.ids.push_back(backend.get(engine, attribute::engine_id));
+        } catch (const BackendFailure& failure) {
+            ranking.failure = failure.what();
+        }
+    }
+    return ranking;
+}
+
+// hipDNN passes over a plugin whose API is older than such a feature, and does not say so.
+std::string caveat_on_decline(const Graph& graph) {
+    const auto has = [&](auto feature) { return std::ranges::any_of(graph.tensors, feature); };
+    const bool is_ragged = has([](const Tensor& tensor) { return tensor.ragged_offsets.has_value(); });
+    if (!is_ragged && !has(&Tensor::is_runtime_scalar)) {
+        return {};
+    }
+    return sformat(", or its plugin's API version is too old for {}",
+                   is_ragged ? "ragged tensors" : "run-time scalars");
+}
+
+// hipDNN does not say which kernel it would run, and MIOpen's include Winograd and FFT.
+claimgate_arithmetic arithmetic_of(const Graph& graph) {
+    const bool convolves = std::ranges::any_of(
+        graph.nodes, [](const Node& node) { return std::holds_alternative<op::Convolution>(node.op); });
+    return convolves ? claimgate_arithmetic{CLAIMGATE_INEXACT_ON_INTEGERS} : 0;
+}
+
+}  // namespace
+
+Descriptor pin_engine(const Backend& backend, const Descriptor& graph, std::int64_t id) {
+    Descriptor engine = backend.create(DescriptorType::Engine);
+    backend.set(engine, attribute::engine_graph, {graph.get()});
+    backend.set(engine, attribute::engine_id, {id});
+    try {
+        backend.finalize(engine, "ask this engine");
+    } catch (const BackendFailure& failure) {
+        if (failure.code() == Status::BadParam) {
+            sdk::decline("hipDNN does not offer this engine: it finds the graph not applicable");
+        }
+        throw;
+    }
+    return engine;
+}
+
+std::vector<sdk::Verdict> ask_engines(const Backend& backend, std::span<const ListedEngine> engines,
+                                      std::string_view graph_json) {
+    const Descriptor graph = backend.graph(graph_json);
+    const Ranking ranking = rank(backend, graph);
+    const auto place = [&](std::uint32_t engine) {
+        return std::ranges::find(ranking.ids, engines[engine].id);
+    };
+
+    std::vector<sdk::Verdict> verdicts;
+    verdicts.reserve(engines.size());
+    for (std::uint32_t engine = 0; engine < engines.size(); ++engine) {
+        verdicts.push_back(sdk::verdict_of(engine, [&] {
+            // A plugin that failed is as absent from the ranking as one that declined. Pinning tells which.
+            if (place(engine) == ranking.ids.end()) {
+                pin_engine(backend, graph, engines[engine].id);
+            }
+            return "";
+        }));
+    }
+    std::ranges::stable_sort(verdicts, {},
+                             [&](const sdk::Verdict& verdict) { return place(verdict.engine); });
+
+    const bool all_accounted_for =
+        std::ranges::count(verdicts, CLAIMGATE_OK, &sdk::Verdict::status) >= ranking.count;
+    const Graph parsed = sdk::parse(graph_json);
+    for (sdk::Verdict& verdict : verdicts) {
+        verdict.arithmetic = arithmetic_of(parsed);
+        if (verdict.status == CLAIMGATE_DECLINED && all_accounted_for) {
+            verdict.reason += caveat_on_decline(parsed);
+        } else if (verdict.status == CLAIMGATE_DECLINED) {
+            verdict.status = CLAIMGATE_ERROR;
+            verdict.reason =
+                "hipDNN ranked an engine that it cannot name, which may be this one. " + ranking.failure;
+        }
+    }
+    return verdicts;
+}
+
+}  // namespace claimgate::hipdnn

@@ -1,0 +1,7 @@
+if(CMAKE_VERSION VERSION_LESS 3.25)
+    set(claimgate_FOUND FALSE)
+    set(claimgate_NOT_FOUND_MESSAGE "claimgate's test helpers need CMake 3.25 or later")
+    return()
+endif()
+include("${CMAKE_CURRENT_LIST_DIR}/claimgateTargets.cmake")
+include("${CMAKE_CURRENT_LIST_DIR}/ClaimgateTestHelpers.cmake")

@@ -1,0 +1,47 @@
+#pragma once
+
+#include "base/error.hpp"
+#include "base/spelling.hpp"
+
+namespace claimgate::lint {
+
+enum class Rule {
+    SidecarSyntax,
+    SidecarVersion,
+    SidecarSchema,
+    AmbiguousClaim,
+    OrphanedClaim,
+    OrphanedSidecar,
+    NonCanonicalSidecar,
+    MissingEnforcementLevel,
+    InvalidEnforcementLevel,
+    ClaimedRejection,
+    BadCase,
+    TestNameCollision,
+    GoldenPartial,
+    GoldenSize,
+    GoldenNan,
+    EmptyTree,
+    // From here on, warnings.
+    UnknownOp,
+    NoOracle,
+    UnusedValue,
+    StrayFile,
+};
+
+inline constexpr auto rules = spell<Rule>(
+    "rule", "sidecar-syntax", "sidecar-version", "sidecar-schema", "ambiguous-claim", "orphaned-claim",
+    "orphaned-sidecar", "non-canonical-sidecar", "missing-enforcement-level", "invalid-enforcement-level",
+    "claimed-rejection", "bad-case", "test-name-collision", "golden-partial", "golden-size", "golden-nan",
+    "empty-tree", "unknown-op", "no-oracle", "unused-value", "stray-file");
+static_assert(rules.words.size() == static_cast<std::size_t>(Rule::StrayFile) + 1);
+
+struct Problem {
+    Rule rule;
+    Place place;
+    std::string message;
+
+    bool is_error() const { return rule < Rule::UnknownOp; }
+};
+
+}  // namespace claimgate::lint

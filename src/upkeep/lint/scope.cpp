@@ -1,0 +1,106 @@
+#include "upkeep/lint/scope.hpp"
+
+#include <algorithm>
+#include <map>
+#include <numeric>
+#include <set>
+
+#include "catalog/selection.hpp"
+
+namespace claimgate::lint {
+namespace {
+
+// Absolute, with no dots and no separator at the end.
+fs::path plain(const fs::path& path) {
+    return (fs::absolute(path) / "").lexically_normal().parent_path();
+}
+
+bool is_inside(const fs::path& file, const fs::path& folder) {
+    const fs::path relative = plain(file).lexically_relative(plain(folder));
+    return !relative.empty() && *relative.begin() != "..";
+}
+
+// Only the folders that the path spells are looked at, so a checkout below /full is not one huge tree.
+fs::path tree_around(const fs::path& file) {
+    fs::path tree = file.parent_path();
+    for (fs::path folder = tree; folder.has_filename(); folder = folder.parent_path()) {
+        if (tiers.find(folder.filename().string())) {
+            tree = folder.parent_path();
+            break;
+        }
+        if (fs::exists(folder / sweep_file_name) || fs::exists(folder / template_file_name)) {
+            tree = folder;
+        }
+    }
+    return tree.empty() ? "." : tree;
+}
+
+// NAME.json, NAME.meta.json, NAME.support.json, NAME.tensor1.bin, or anything in or below a sweep.
+bool belongs_to(const Bundle& bundle, const fs::path& folder, const fs::path& file) {
+    const std::string name = file.filename().string();
+    return bundle.is_sweep() ||
+           (file.parent_path() == folder && (name == "meta.json" || name.starts_with(bundle.stem + '.')));
+}
+
+void choose(Scope& scope, const std::vector<fs::path>& files) {
+    const std::vector<Bundle>& bundles = scope.found.bundles;
+    std::multimap<fs::path, std::size_t> by_folder;
+    for (std::size_t index = 0; index < bundles.size(); ++index) {
+        by_folder.emplace(plain(bundles[index].folder), index);
+    }
+    std::set<std::size_t> chosen;
+    for (const fs::path& given : files) {
+        const fs::path file = plain(given);
+        bool has_bundle = false;
+        for (fs::path folder = file; folder.has_relative_path();) {
+            folder = folder.parent_path();
+            for (auto [one, end] = by_folder.equal_range(folder); one != end; ++one) {
+                if (belongs_to(bundles[one->second], folder, file)) {
+                    chosen.insert(one->second);
+                    has_bundle = true;
+                }
+            }
+        }
+        if (!has_bundle && !fs::exists(fs::symlink_status(file))) {
+            throw Error({given.string()}, "no such file or folder");
+        }
+    }
+    scope.chosen.assign(chosen.begin(), chosen.end());
+}
+
+}  // namespace
+
+std::vector<Scope> scopes_of(std::span<const fs::path> paths) {
+    std::vector<fs::path> folders;
+    std::vector<fs::path> files;
+    for (const fs::path& path : paths) {
+        (fs::is_directory(path) ? folders : files).push_back(path);
+    }
+    std::map<fs::path, std::vector<fs::path>> files_by_tree;
+    for (const fs::path& folder : files.empty() ? folders : std::vector<fs::path>{}) {
+        files_by_tree[folder];
+    }
+    for (const fs::path& file : files) {
+        if (!fs::exists(fs::symlink_status(file)) &&
+            (!file.has_extension() || !fs::exists(plain(file).parent_path()))) {
+            throw Error({file.string()}, "no such file or folder");
+        }
+        const auto given =
+            std::ranges::find_if(folders, [&](const fs::path& tree) { return is_inside(file, tree); });
+        files_by_tree[given != folders.end() ? *given : tree_around(file)].push_back(file);
+    }
+
+    std::vector<Scope> scopes;
+    for (const auto& [tree, its_files] : files_by_tree) {
+        Scope& scope = scopes.emplace_back(Scope{tree, discover(tree), its_files.empty()});
+        if (scope.is_whole) {
+            scope.chosen.resize(scope.found.bundles.size());
+            std::iota(scope.chosen.begin(), scope.chosen.end(), 0);
+        } else {
+            choose(scope, its_files);
+        }
+    }
+    return scopes;
+}
+
+}  // namespace claimgate::lint

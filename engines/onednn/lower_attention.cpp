@@ -51,6 +51,9 @@ void lower(Lowering& lowering, const op::Sdpa& sdpa) {
     const View o = lowering.view(sdpa.o);
     require(q.rank() == 4 && k.rank() == 4 && v.rank() == 4 && o.rank() == 4,
             "q, k, v and o must have a rank of 4");
+    if (!is_floating(v.type)) {
+        sdk::decline("oneDNN's matmul cannot weight integer values by probabilities");
+    }
 
     // Query heads that share a key or value head get an axis of their own, for matmul to broadcast along.
     const auto by_heads_of = [](const View& shared, const View& view) {

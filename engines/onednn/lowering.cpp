@@ -98,7 +98,8 @@ float Lowering::scalar(Uid uid) {
     if (tensor.baked && !tensor.baked->is_bit_pattern) {
         return static_cast<float>(tensor.baked->number);
     }
-    if (tensor.is_virtual || (tensor.type != DataType::Float && tensor.type != DataType::Double)) {
+    const bool is_input = !tensor.is_virtual && !graph_.is_output(tensor);
+    if (!is_input || (tensor.type != DataType::Float && tensor.type != DataType::Double)) {
         sdk::decline(sformat("{} must be a number in the graph, or a float or double input", tensor.label()));
     }
     program_.late_scalars.push_back(uid);

@@ -84,7 +84,8 @@ def test_the_all_engines_helper_is_one_test_that_runs_every_engine(tmp_path, pre
 
 def test_arguments_reach_the_command_and_the_test(tmp_path, prefix, tree):
     tree.single("quick/A")
-    body = f"""{ONE}(TARGET_NAME t PLUGIN example ENGINE_NAME "my engine!" BUNDLE_DIR tree GTEST_FILTER a.* b.*
+    body = f"""{ONE}(TARGET_NAME t PLUGIN example ENGINE_NAME "my engine!" BUNDLE_DIR tree
+        GTEST_FILTER a.* b.*
         REFERENCE_EXECUTOR cpu ENVIRONMENT A=1 "B=x;y" ENVIRONMENT_MODIFICATION PATH=path_list_append:/opt
         FIXTURES_REQUIRED device TIERS full TEST_NAME_PREFIX p EXTRA_ARGS --require-claims)
         {ALL}(TARGET_NAME e PLUGIN example BUNDLE_DIR tree REFERENCE_EXECUTOR cpu ENVIRONMENT GITHUB_SHA=abc

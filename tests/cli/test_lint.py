@@ -189,6 +189,7 @@ def test_file_names_choose_their_bundles(tree, tmp_path):
     (tmp_path / "README.md").touch()
     assert lint("tree/quick/Fine/Fine.json", "README.md", code=0) == []
     assert lint("tree/quick/A/A.json", tree / "quick/Fine/Fine.json", code=1) == ["missing-enforcement-level"]
+    assert lint("tree", "README.md", code=1) == lint("tree", code=1)
     assert lint("tree", "tree/quick/B/B.json", code=1) == ["orphaned-sidecar"]
     expected = ["invalid-enforcement-level", "test-name-collision"]
     assert lint("tree/quick/C/D/golden/a/tensor1.bin", "tree/quick/C/D/sweep.json", code=1) == expected

@@ -10,7 +10,8 @@
 namespace claimgate::lint {
 
 struct Options {
-    // A folder is a tree. If there are files too, only their bundles are checked.
+    // A folder is a tree, which is checked whole unless files in it are given too. Then only their bundles
+    // are.
     std::vector<fs::path> paths;
     std::set<Rule> allowed;
     bool fix = false;

@@ -20,18 +20,24 @@ bool is_inside(const fs::path& file, const fs::path& folder) {
     return !relative.empty() && *relative.begin() != "..";
 }
 
-// Only the folders that the path spells are looked at, so a checkout below /full is not one huge tree.
-fs::path tree_around(const fs::path& file) {
-    fs::path tree = file.parent_path();
-    for (fs::path folder = tree; folder.has_filename(); folder = folder.parent_path()) {
-        if (tiers.find(folder.filename().string())) {
-            tree = folder.parent_path();
-            break;
-        }
-        if (fs::exists(folder / sweep_file_name) || fs::exists(folder / template_file_name)) {
-            tree = folder;
+// The nearest such folder that the path spells, without leaving a checkout.
+std::optional<fs::path> nearest(fs::path folder, bool (*is_wanted)(const fs::path&)) {
+    for (; folder.has_filename() && !fs::exists(folder / ".git"); folder = folder.parent_path()) {
+        if (is_wanted(folder)) {
+            return folder;
         }
     }
+    return std::nullopt;
+}
+
+fs::path tree_around(const fs::path& file) {
+    const auto is_sweep = [](const fs::path& folder) { return fs::exists(folder / sweep_file_name); };
+    const auto is_tier = [](const fs::path& folder) {
+        return tiers.find(folder.filename().string()).has_value();
+    };
+    const fs::path own = nearest(file.parent_path(), is_sweep).value_or(file.parent_path());
+    const std::optional<fs::path> tier = nearest(own, is_tier);
+    const fs::path tree = tier ? tier->parent_path() : own;
     return tree.empty() ? "." : tree;
 }
 
@@ -77,9 +83,6 @@ std::vector<Scope> scopes_of(std::span<const fs::path> paths) {
         (fs::is_directory(path) ? folders : files).push_back(path);
     }
     std::map<fs::path, std::vector<fs::path>> files_by_tree;
-    for (const fs::path& folder : files.empty() ? folders : std::vector<fs::path>{}) {
-        files_by_tree[folder];
-    }
     for (const fs::path& file : files) {
         if (!fs::exists(fs::symlink_status(file)) &&
             (!file.has_extension() || !fs::exists(plain(file).parent_path()))) {
@@ -88,6 +91,11 @@ std::vector<Scope> scopes_of(std::span<const fs::path> paths) {
         const auto given =
             std::ranges::find_if(folders, [&](const fs::path& tree) { return is_inside(file, tree); });
         files_by_tree[given != folders.end() ? *given : tree_around(file)].push_back(file);
+    }
+    for (const fs::path& folder : folders) {
+        if (std::ranges::none_of(files, [&](const fs::path& file) { return is_inside(file, folder); })) {
+            files_by_tree[folder].clear();
+        }
     }
 
     std::vector<Scope> scopes;

@@ -1,2 +1,5 @@
 claimgate_layer(report claimgate_gate)
 claimgate_embed(claimgate_report runbook ${PROJECT_SOURCE_DIR}/docs/support-claims-failures.md)
+claimgate_embed(claimgate_report matrix_page matrix/page.html)
+claimgate_embed(claimgate_report matrix_style matrix/page.css)
+claimgate_embed(claimgate_report matrix_script matrix/page.js)

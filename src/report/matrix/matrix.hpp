@@ -1,0 +1,62 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "base/files.hpp"
+#include "catalog/level.hpp"
+#include "claims/claims.hpp"
+
+namespace claimgate::matrix {
+
+using Column = std::pair<std::string, Target>;  // An engine on a target.
+using Footprint = std::vector<std::uint32_t>;   // Indexes of columns, rising.
+
+struct RowKey {
+    std::string operation;
+    std::string layout;
+    std::string data_type;
+    std::string scenario;
+
+    // NOLINTNEXTLINE(modernize-use-nullptr): the check misreads the defaulted comparison.
+    std::strong_ordering operator<=>(const RowKey&) const = default;
+};
+
+struct Entry {
+    std::string id;      // Empty for a single graph.
+    std::string shapes;  // Empty unless asked for.
+    std::uint32_t footprint = 0;
+    Level level = Level::Full;
+};
+
+// The cases that one bundle gives to one row.
+struct Part {
+    std::string bundle;
+    std::vector<Entry> cases;
+};
+
+struct Row {
+    std::string family;
+    std::vector<Part> parts;
+};
+
+// A view of a tree's claims, made from its JSON files alone. It does not depend on where the tree is.
+struct Matrix {
+    std::vector<Column> columns;  // In order.
+    std::vector<Footprint> footprints;
+    std::map<RowKey, Row> rows;
+    std::vector<std::string> left_out;  // The keys of what does not load.
+    std::vector<std::string> errors;    // Why, for each of those.
+};
+
+enum class Format { Markdown, Html };
+
+// Cases that expect rejection can never be claimed, and have no row.
+Matrix read_matrix(const fs::path& tree, Format format);
+
+std::string to_markdown(const Matrix& matrix);
+// One page that loads nothing else.
+std::string to_html(const Matrix& matrix);
+
+}  // namespace claimgate::matrix

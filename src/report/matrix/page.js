@@ -1,0 +1,189 @@
+"use strict";
+
+const PAGE_SIZE = 50;
+const byId = (id) => document.getElementById(id);
+const data = JSON.parse(byId("data").textContent);
+const form = byId("filters");
+const fields = [...form.querySelectorAll("[name]")];
+
+// Strings only ever become text nodes, so no name from the tree can be markup.
+function element(tag, properties, ...children) {
+  const made = Object.assign(document.createElement(tag), properties);
+  made.append(...children);
+  return made;
+}
+
+const number = (n) => n.toLocaleString("en");
+const counted = (n, noun) => `${number(n)} ${noun}${n === 1 ? "" : "s"}`;
+const searchable = (text) => text.toLowerCase().replaceAll("×", "x");
+const heat = (claimed, total) => `heat${claimed === total ? 4 : Math.ceil((3 * claimed) / total)}`;
+
+function groupBy(items, keyOf) {
+  const groups = new Map();
+  for (const item of items) {
+    const key = keyOf(item);
+    (groups.get(key) ?? groups.set(key, []).get(key)).push(item);
+  }
+  return groups;
+}
+
+const columns = data.columns.map((column, index) => ({ ...column, index }));
+const cases = data.rows.flatMap((row) =>
+  row.parts.flatMap(({ bundle, cases }) =>
+    cases.map(([id, shapes, footprint, level]) => ({ row, bundle, id, shapes, footprint, level: data.levels[level] }))));
+
+function textOf(one) {
+  const { operation, layout, type } = one.row;
+  return (one.text ??= searchable(`${operation} ${layout} ${type} ${one.bundle}#${one.id} ${one.shapes}`));
+}
+
+// What the filters leave: the columns, each footprint within those, and the cases.
+function select(filter) {
+  const fits = (name, value) => !filter[name] || filter[name] === value;
+  const isShown = columns.map((column) => fits("engine", column.engine) && fits("target", column.target));
+  const footprints = data.footprints.map((footprint) => footprint.filter((index) => isShown[index]));
+  const words = searchable(filter.q).split(/\s+/).filter(Boolean);
+  const isWanted = (one) =>
+    fits("family", one.row.family) && fits("layout", one.row.layout) && fits("type", one.row.type) &&
+    fits("level", one.level) && fits("claims", footprints[one.footprint].length ? "claimed" : "no claim") &&
+    words.every((word) => textOf(one).includes(word));
+  return { columns: columns.filter((column) => isShown[column.index]), footprints, cases: cases.filter(isWanted) };
+}
+
+function claimsByColumn(view, someCases) {
+  const counts = new Uint32Array(columns.length);
+  for (const [footprint, alike] of groupBy(someCases, (one) => one.footprint)) {
+    for (const index of view.footprints[footprint]) counts[index] += alike.length;
+  }
+  return counts;
+}
+
+function heatCell(family, column, claimed, total, isFirst) {
+  const percent = Math.min(Math.max(Math.round((100 * claimed) / total), 1), 99);
+  const share = claimed ? `${number(claimed)} of ${counted(total, "case")} claimed` : "no claim";
+  const title = `${family}, ${column.engine} on ${column.target}: ${share}`;
+  const onclick = () => narrowTo({ family, engine: column.engine, target: column.target });
+  const label = claimed === 0 ? "·" : claimed === total ? "✓" : String(percent);
+  return element("td", { className: `${heat(claimed, total)}${isFirst ? " first" : ""}` },
+    element("button", { title, ariaLabel: title, onclick }, label));
+}
+
+function drawOverview(view) {
+  const engines = groupBy(view.columns, (column) => column.engine);
+  const isFirst = (column) => engines.get(column.engine)[0] === column;
+  const head = element("thead", {},
+    element("tr", {}, element("th", { className: "op", rowSpan: 2 }, "Operation and cases"),
+      ...[...engines].map(([engine, its]) => element("th", { className: "engine first", colSpan: its.length }, engine))),
+    element("tr", {}, ...view.columns.map((column) =>
+      element("th", { className: isFirst(column) ? "target first" : "target" }, element("span", {}, column.target)))));
+  const families = [...groupBy(view.cases, (one) => one.row.family)].sort(([a], [b]) => (a < b ? -1 : 1));
+  const body = element("tbody", {}, ...families.map(([family, its]) => {
+    const counts = claimsByColumn(view, its);
+    const name = element("button", { onclick: () => narrowTo({ family }) }, family, " ", element("small", {}, number(its.length)));
+    return element("tr", {}, element("th", { className: "op", scope: "row" }, name),
+      ...view.columns.map((column) => heatCell(family, column, counts[column.index], its.length, isFirst(column))));
+  }));
+  byId("overview").replaceChildren(head, body);
+}
+
+// Long lists are drawn a page at a time, which keeps the page quick whatever the size of the tree.
+function appendPaged(parent, items, noun, draw, start = 0) {
+  const end = Math.min(start + PAGE_SIZE, items.length);
+  for (let index = start; index < end; ++index) parent.append(...draw(items[index], items[index - 1]));
+  if (end < items.length) {
+    const more = element("button", { className: "more" }, `Show more (${counted(items.length - end, noun)} left)`);
+    more.onclick = () => {
+      more.remove();
+      appendPaged(parent, items, noun, draw, end);
+    };
+    parent.append(more);
+  }
+}
+
+function drawCase(view, one, previous) {
+  const engines = groupBy(view.footprints[one.footprint].map((index) => columns[index]), (column) => column.engine);
+  const claims = [...engines].map(([engine, its]) =>
+    element("div", {}, element("b", {}, engine), ` ${its.map((column) => column.target).join(", ")}`));
+  const line = element("div", { className: "case" },
+    element("code", {}, one.id || one.bundle.split("/").pop()), element("span", {}, one.shapes),
+    element("span", { className: "level" }, one.level),
+    claims.length ? element("div", {}, ...claims) : element("span", { className: "none" }, "no claim"));
+  return one.bundle === previous?.bundle ? [line] : [element("h3", {}, one.bundle), line];
+}
+
+// For each engine, how many of the cases it is claimed for on any target in view.
+function engineChips(view, its) {
+  const counts = new Map();
+  for (const [footprint, alike] of groupBy(its, (one) => one.footprint)) {
+    for (const engine of new Set(view.footprints[footprint].map((index) => columns[index].engine))) {
+      counts.set(engine, (counts.get(engine) ?? 0) + alike.length);
+    }
+  }
+  const chips = [...counts.keys()].sort().map((engine) => {
+    const share = counts.get(engine) < its.length ? ` ${number(counts.get(engine))} of ${number(its.length)}` : "";
+    return element("span", { className: `chip ${heat(counts.get(engine), its.length)}` }, engine + share);
+  });
+  return chips.length ? chips : [element("span", { className: "chip heat0" }, "no claim")];
+}
+
+function drawRow(view, row, its, isOpen) {
+  const traits = [row.layout, row.type, row.scenario, counted(its.length, "case")].join(" · ");
+  const list = element("div", { className: "cases" });
+  const fill = () => list.hasChildNodes() || appendPaged(list, its, "case", (one, previous) => drawCase(view, one, previous));
+  const summary = element("summary", {}, element("b", {}, row.operation),
+    element("span", { className: "traits" }, traits), ...engineChips(view, its));
+  if (isOpen) fill();
+  return element("details", { open: isOpen, ontoggle: fill }, summary, list);
+}
+
+function draw() {
+  const view = select(Object.fromEntries(fields.map((field) => [field.name, field.value])));
+  const claims = view.cases.reduce((sum, one) => sum + view.footprints[one.footprint].length, 0);
+  const total = view.cases.length < cases.length ? `${number(view.cases.length)} of ` : "";
+  byId("summary").textContent = view.cases.length
+    ? `${total}${counted(cases.length, "case")}, with ${counted(claims, "claim")}`
+    : "No case matches these filters.";
+  byId("results").hidden = !view.cases.length;
+  fields.forEach((field) => field.classList.toggle("set", Boolean(field.value)));
+  drawOverview(view);
+  const rows = [...groupBy(view.cases, (one) => one.row)];
+  byId("rows").replaceChildren();
+  appendPaged(byId("rows"), rows, "row", ([row, its]) => [drawRow(view, row, its, rows.length <= 3)]);
+}
+
+// The filters live in the address, so that a view can be linked to and Back undoes a click.
+const address = () => `#${new URLSearchParams(fields.filter((f) => f.value).map((f) => [f.name, f.value]))}`;
+
+function narrowTo(values) {
+  for (const [name, value] of Object.entries(values)) form.elements[name].value = value;
+  history.pushState(null, "", address());
+  draw();
+  byId("summary").scrollIntoView({ block: "nearest" });
+}
+
+function followAddress() {
+  const values = new URLSearchParams(location.hash.slice(1));
+  fields.forEach((field) => (field.value = values.get(field.name) ?? ""));
+  draw();
+}
+
+function offer(name, values) {
+  form.elements[name].append(new Option("All", ""), ...values.map((value) => new Option(value, value)));
+}
+
+const distinct = (items, name) => [...new Set(items.map((item) => item[name]))].sort();
+["family", "layout", "type"].forEach((name) => offer(name, distinct(data.rows, name)));
+["engine", "target"].forEach((name) => offer(name, distinct(columns, name)));
+offer("level", data.levels);
+offer("claims", ["claimed", "no claim"]);
+if (data.leftOut.length) {
+  Object.assign(byId("left-out"), { hidden: false, textContent: `Left out, since they do not load: ${data.leftOut.join(", ")}` });
+}
+form.onsubmit = (event) => event.preventDefault();
+form.oninput = () => {
+  draw();
+  history.replaceState(null, "", address());
+};
+byId("clear").onclick = () => narrowTo(Object.fromEntries(fields.map((field) => [field.name, ""])));
+window.onpopstate = followAddress;
+followAddress();

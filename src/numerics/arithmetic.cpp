@@ -50,8 +50,9 @@ Bounded stored_coarsely(const Bounded& x, const Tensor& tensor) {
         high = std::max(high, std::trunc(high));
     }
     const double value = tensor.is_virtual ? x.value : round_to(tensor.type, x.value);
-    return {value, std::max({value - round_to(tensor.type, low), round_to(tensor.type, high) - value,
-                             tensor.is_virtual ? x.error : 0})};
+    const double reach = std::max(value - round_to(tensor.type, low), round_to(tensor.type, high) - value);
+    // Far past saturation, that difference is itself rounded, and must not fall short.
+    return {value, tensor.is_virtual ? std::max(reach * (1 + 0x1p-50), x.error) : reach};
 }
 
 Bounded stored_finely(const Bounded& x, const Tensor& tensor, const NumberFormat& format) {
@@ -113,8 +114,8 @@ Texture Texture::squared() const {
     return {repeats, times(*this).spread, integral};
 }
 
-double scattered(double norm1, double norm2, std::int64_t count, double repeats) {
-    return std::min(norm1, confidence * norm2 * std::sqrt(1 + static_cast<double>(count) * repeats));
+double scatter_factor(std::int64_t count, double repeats) {
+    return confidence * std::sqrt(1 + static_cast<double>(count) * repeats);
 }
 
 Arithmetic::Arithmetic(DataType compute_type, bool exact_sums)
@@ -140,7 +141,7 @@ Summation Arithmetic::summation(std::int64_t terms, const Texture& texture) cons
     // terms that are smaller are all lost.
     const double grain = count * roundoff_;
     const double bias = texture.spread < 4 * grain ? count : count * std::sqrt(grain) * texture.spread / 8;
-    return {.roundings = std::min(count, scattered(count, std::sqrt(count), terms, texture.repeats) + bias),
+    return {.roundings = std::min(count, std::sqrt(count) * scatter_factor(terms, texture.repeats) + bias),
             .roundoff = roundoff_,
             .underflow = count * underflow_,
             // Half is left for an addend that a fused kernel starts from.
@@ -153,9 +154,10 @@ void allow_for_storage(Array& array, const Tensor& tensor) {
         for (std::int64_t i = first; i < first + count; ++i) {
             const double magnitude = std::abs(array.values[i]);
             const double error = array.errors[i];
-            // Most elements are far from both ends of the range, and exactness matters only to later nodes.
+            // Half a step admits no other number, except below a power of two.
+            const bool needs_exactness = tensor.is_virtual || magnitude == binade(magnitude);
             if (!format.saturates && magnitude - error >= format.smallest_normal &&
-                magnitude + error <= format.largest && (error > 0 || !tensor.is_virtual)) [[likely]] {
+                magnitude + error <= format.largest && (error > 0 || !needs_exactness)) [[likely]] {
                 array.errors[i] = error + format.half_spacing(magnitude + error);
             } else {
                 set_element(array, i, stored({array.values[i], error}, tensor, format));

@@ -20,9 +20,8 @@ struct Texture {
     Texture squared() const;
 };
 
-// Bounds the total of errors that are independent but for repeats, given the 1-norm and the 2-norm of
-// their limits.
-double scattered(double norm1, double norm2, std::int64_t count, double repeats);
+// Errors that are independent but for repeats total at most this many times the 2-norm of their limits.
+double scatter_factor(std::int64_t count, double repeats);
 
 // The bound on sums of one length and texture, taken in any order.
 struct Summation {

@@ -5,6 +5,7 @@
 #include "base/checked.hpp"
 #include "numerics/layout.hpp"
 #include "numerics/number_format.hpp"
+#include "os/memory.hpp"
 
 namespace claimgate::numerics {
 namespace {
@@ -18,8 +19,14 @@ void copy_strided(const Dims& dims, const double* from, const Dims& from_strides
     });
 }
 
-Buffer<double> zeros(std::int64_t size) {
+Buffer<double> doubles(std::int64_t size) {
     Buffer<double> buffer(size);
+    os::prefer_huge_pages(buffer.data(), buffer.size() * sizeof(double));
+    return buffer;
+}
+
+Buffer<double> zeros(std::int64_t size) {
+    Buffer<double> buffer = doubles(size);
     for_each_span(size,
                   [&](std::int64_t first, std::int64_t count) { std::fill_n(&buffer[first], count, 0); });
     return buffer;
@@ -29,11 +36,16 @@ Buffer<double> zeros(std::int64_t size) {
 
 Array Array::allocate(Dims dims, Dims strides) {
     const std::int64_t size = product(dims);
-    return {std::move(dims), std::move(strides), Buffer<double>(size), Buffer<double>(size)};
+    return {std::move(dims), std::move(strides), doubles(size), doubles(size)};
 }
 
 Array Array::like(const Tensor& tensor) {
     return allocate(tensor.dims, dense_strides(tensor));
+}
+
+Array Array::zeros_like(const Tensor& tensor) {
+    const std::int64_t size = tensor.element_count();
+    return {tensor.dims, dense_strides(tensor), zeros(size), doubles(size)};
 }
 
 void require_size(const Tensor& tensor, std::span<const std::byte> image) {
@@ -45,7 +57,7 @@ void require_size(const Tensor& tensor, std::span<const std::byte> image) {
 
 Array to_array(const Tensor& tensor, std::span<const std::byte> image) {
     require_size(tensor, image);
-    Array array{tensor.dims, dense_strides(tensor), Buffer<double>(tensor.element_count())};
+    Array array{tensor.dims, dense_strides(tensor), doubles(tensor.element_count())};
     for_each_run(array.dims, {array.strides, tensor.strides}, [&](const Run& run) {
         decode(tensor.type, &image[run.first[1] * element_size(tensor.type)], run.step[1],
                std::span(&array.values[run.first[0]], run.length));
@@ -74,7 +86,7 @@ Image to_image(const Tensor& tensor, const Array& array) {
 
 Array rearranged(const Array& array, const Dims& strides) {
     const auto copy = [&](const Buffer<double>& from) {
-        Buffer<double> to(std::ssize(from));
+        Buffer<double> to = doubles(std::ssize(from));
         if (!from.empty()) {
             copy_strided(array.dims, from.data(), array.strides, to.data(), strides);
         }

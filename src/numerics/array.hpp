@@ -23,6 +23,8 @@ struct Array {
     static Array allocate(Dims dims, Dims strides);
     // The same, with axes in the order of the tensor's.
     static Array like(const Tensor& tensor);
+    // The same, with values of zero.
+    static Array zeros_like(const Tensor& tensor);
 
     std::int64_t size() const { return std::ssize(values); }
     double error(std::int64_t offset) const { return errors.empty() ? 0 : errors[offset]; }

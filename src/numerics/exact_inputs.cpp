@@ -7,9 +7,9 @@
 #include "numerics/inputs.hpp"
 #include "numerics/reference.hpp"
 
-// Most elements are small and not zero, so that every term counts. A few are wide: they fill more bits
-// than tf32 holds, or all that their own type does. Nothing here has to be right for a verdict to be
-// sound, because the reference checks for itself which sums are exact.
+// Most elements are small and not zero, so that every term counts. In one operand, a few are wide:
+// they fill more bits than tf32 holds, or all that their own type does. Nothing here has to be right for a
+// verdict to be sound, because the reference checks for itself which sums are exact.
 namespace claimgate::numerics {
 namespace {
 
@@ -20,10 +20,6 @@ struct Sums {
     std::int64_t terms = 0;  // Zero if it makes none.
     Uid first = 0;
     op::Port second;  // If the terms are products.
-    Uid result = 0;
-    // For each operand, an axis along which both hold the same index in any one term.
-    std::size_t first_axis = 0;
-    std::size_t second_axis = 0;
 };
 
 Sums sums_of(const Graph& graph, const op::Convolution& conv) {
@@ -32,35 +28,32 @@ Sums sums_of(const Graph& graph, const op::Convolution& conv) {
     const std::int64_t groups = graph.tensor(conv.x).dims[1] / w.dims[1];
     switch (conv.direction) {
     case op::Convolution::Direction::Forward:
-        return {w.element_count() / w.dims[0], conv.x, conv.w, conv.y, 1, 1};
+        return {w.element_count() / w.dims[0], conv.x, conv.w};
     case op::Convolution::Direction::Data:
-        return {w.element_count() / w.dims[1] / groups, conv.y, conv.w, conv.x, 1, 0};
+        return {w.element_count() / w.dims[1] / groups, conv.y, conv.w};
     default:
-        return {y.element_count() / y.dims[1], conv.x, conv.y, conv.w, 0, 0};
+        return {y.element_count() / y.dims[1], conv.x, conv.y};
     }
 }
 
 Sums sums_of(const Graph& graph, const Node& node) {
-    return std::visit(
-        Overloaded{[&](const op::Convolution& conv) { return sums_of(graph, conv); },
-                   [&](const op::Matmul& matmul) {
-                       const Tensor& a = graph.tensor(matmul.a);
-                       return Sums{a.dims.back(), matmul.a, matmul.b, matmul.c, a.rank() - 1, a.rank() - 2};
-                   },
-                   [&](const op::Reduction& reduction) {
-                       using enum op::Reduction::Mode;
-                       const bool adds =
-                           reduction.mode == Add || reduction.mode == Avg || reduction.mode == Norm1;
-                       const std::int64_t terms = graph.tensor(reduction.in).element_count() /
-                                                  graph.tensor(reduction.out).element_count();
-                       return Sums{adds ? terms : 0, reduction.in, std::nullopt, reduction.out};
-                   },
-                   [](const op::Resample& pool) {
-                       return Sums{product(pool.window), pool.backward ? pool.y : pool.x, std::nullopt,
-                                   pool.backward ? pool.x : pool.y};
-                   },
-                   [](const auto&) { return Sums{}; }},
-        node.op);
+    return std::visit(Overloaded{[&](const op::Convolution& conv) { return sums_of(graph, conv); },
+                                 [&](const op::Matmul& matmul) {
+                                     return Sums{graph.tensor(matmul.a).dims.back(), matmul.a, matmul.b};
+                                 },
+                                 [&](const op::Reduction& reduction) {
+                                     using enum op::Reduction::Mode;
+                                     const bool adds = reduction.mode == Add || reduction.mode == Avg ||
+                                                       reduction.mode == Norm1;
+                                     const std::int64_t terms = graph.tensor(reduction.in).element_count() /
+                                                                graph.tensor(reduction.out).element_count();
+                                     return Sums{adds ? terms : 0, reduction.in};
+                                 },
+                                 [](const op::Resample& pool) {
+                                     return Sums{product(pool.window), pool.backward ? pool.y : pool.x};
+                                 },
+                                 [](const auto&) { return Sums{}; }},
+                      node.op);
 }
 
 // Whether it is defined for every integer, and stays about as large.
@@ -77,9 +70,6 @@ struct Integers {
     double small = 3;    // The largest magnitude of most elements.
     double density = 1;  // The share that is not zero.
     double wide_share = 0;
-    // Wide elements keep to even or to odd indices of an axis, so that two never meet in a product.
-    std::size_t axis = 0;
-    std::optional<std::int64_t> parity;
 };
 
 Image generate_integers(const Tensor& tensor, const Integers& plan, const Random& random) {
@@ -91,16 +81,12 @@ Image generate_integers(const Tensor& tensor, const Integers& plan, const Random
     const std::uint64_t nonzero_below = threshold(plan.density);
     const std::uint64_t wide_below = threshold(plan.density * plan.wide_share);
     const std::uint64_t sign_mask = format.lowest < 0 ? 1 : 0;
-    const std::int64_t stride = std::max<std::int64_t>(tensor.strides[plan.axis], 1);
-    const auto may_be_wide = [&](std::int64_t offset) {
-        return !plan.parity || offset / stride % tensor.dims[plan.axis] % 2 == *plan.parity;
-    };
     return generate(tensor, [&](std::int64_t first, std::span<double> values) {
         for (std::int64_t i = 0; i < std::ssize(values); ++i) {
             const std::uint64_t drawn = random.bits(first + i);
             const std::uint64_t lot = drawn >> 32;
             std::uint64_t magnitude = lot < nonzero_below ? 1 + (((drawn & 0xffff) * small) >> 16) : 0;
-            if (lot < wide_below && may_be_wide(first + i)) {
+            if (lot < wide_below) {
                 magnitude = top_bit | (drawn & (top_bit - 1)) | 1;
             }
             const auto sign = 1 - 2 * static_cast<std::int64_t>((drawn >> 16) & sign_mask);
@@ -131,7 +117,7 @@ void plan_operands(const Graph& graph, const Node& node, const Sums& sums, bool 
     const double wide =
         std::ldexp(1, std::min(wide_bits, format_of(graph.tensor(sums.first).type).precision));
 
-    Integers plan{.axis = sums.first_axis};
+    Integers plan;
     if (9 * terms > budget || 10 * std::sqrt(terms) > result_limit) {
         plan.small = 1;
     }
@@ -141,21 +127,11 @@ void plan_operands(const Graph& graph, const Node& node, const Sums& sums, bool 
     if (widens) {
         // For the same reason, about half of the sums that go to a narrow result have no wide term.
         const double affordable = budget / (wide * plan.small);
-        const double wide_terms = std::min(affordable, result_limit < 64 * wide ? 0.7 : 16);
+        const double wide_terms = std::min(affordable, result_limit < 64 * wide ? 0.7 : 256);
         plan.wide_share = affordable < 2 ? 0 : std::min(0.5, wide_terms / (terms * density));
     }
     if (sums.second) {
-        const std::int64_t shared = std::min(graph.tensor(sums.first).dims[sums.first_axis],
-                                             graph.tensor(*sums.second).dims[sums.second_axis]);
-        const bool is_grouped = graph.tensor(sums.first).dims[sums.first_axis] !=
-                                graph.tensor(*sums.second).dims[sums.second_axis];
-        Integers partner{.small = plan.small, .axis = sums.second_axis};
-        if (shared % 2 == 0 || (shared > 1 && !is_grouped)) {
-            plan.parity = 0;
-            partner.parity = 1;
-            partner.wide_share = plan.wide_share;
-        }
-        plans[*sums.second] = partner;
+        plans[*sums.second] = {.small = plan.small};
     }
     plan.density = density;
     plans[sums.first] = plan;
@@ -177,7 +153,12 @@ Images make_exact_inputs(const Graph& graph, std::uint64_t seed) {
     std::map<Uid, Integers> plans;
     for (const Node& node : graph.nodes) {
         if (makes_sums(node)) {
-            plan_operands(graph, node, sums_of(graph, node), widens, plans);
+            Sums sums = sums_of(graph, node);
+            // Only one operand can be wide. Across a tree of cases, each gets its turn.
+            if (sums.second && Random(seed).below(2, graph.tensor(sums.first).element_count()) == 1) {
+                std::swap(sums.first, *sums.second);
+            }
+            plan_operands(graph, node, sums, widens, plans);
         }
     }
     Images images;

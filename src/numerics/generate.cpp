@@ -5,6 +5,7 @@
 #include "numerics/array.hpp"
 #include "numerics/layout.hpp"
 #include "numerics/number_format.hpp"
+#include "os/memory.hpp"
 
 namespace claimgate::numerics {
 namespace {
@@ -18,6 +19,7 @@ Image constant(const Tensor& tensor, double value) {
 
 Image generate(const Tensor& tensor, const Generator& generator) {
     Image image(tensor.storage_bytes());
+    os::prefer_huge_pages(image.data(), image.size());
     for_each_run({tensor.storage_elements()}, {{1}}, [&](const Run& run) {
         std::array<double, Run::max_length> room;
         const std::span values = std::span(room).first(run.length);

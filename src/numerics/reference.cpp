@@ -26,7 +26,7 @@ Feature missing_in_attention(const Graph& graph, const op::Sdpa& sdpa) {
     if (sdpa.attn_mask && !is_floating(graph.tensor(*sdpa.attn_mask).type)) {
         return "attention with a mask that is not additive";
     }
-    return "attention";
+    return std::nullopt;
 }
 
 Feature missing_in_training(const op::BatchnormTraining& norm) {

@@ -147,12 +147,15 @@ private:
     Workspace& space_ = this_threads_workspace();
 };
 
-// As many as amortise packing b, but few enough that every core has several tasks.
-std::int64_t rows_per_block(std::int64_t rows, std::int64_t column_blocks) {
+// As many as amortise packing b, but few enough that every core has tasks, if there is work for them.
+std::int64_t rows_per_block(std::int64_t rows, std::int64_t columns, std::int64_t depth) {
+    constexpr std::int64_t least_products = 1 << 24;
     static const std::int64_t wanted_tasks = 2 * std::int64_t{os::usable_cores()};
-    const std::int64_t blocks =
-        std::max(divide_up(rows, most_block_rows), divide_up(wanted_tasks, column_blocks));
-    return std::max<std::int64_t>(divide_up(divide_up(rows, blocks), tile_rows), 16) * tile_rows;
+    const std::int64_t blocks = std::max(divide_up(rows, most_block_rows),
+                                         divide_up(wanted_tasks, divide_up(columns, block_columns)));
+    const std::int64_t least_rows = least_products / (std::min(columns, block_columns) * depth + 1);
+    const std::int64_t wanted = std::max(divide_up(rows, blocks), std::min(least_rows, most_block_rows));
+    return divide_up(wanted, tile_rows) * tile_rows;
 }
 
 }  // namespace
@@ -174,7 +177,7 @@ void gemm(const Matrix<const double>& a, const Matrix<const double>& b, const Ma
     const std::int64_t depth_step =
         divide_up(depth, std::max<std::int64_t>(divide_up(depth, block_depth), 1));
     const std::int64_t column_blocks = divide_up(std::ssize(c.columns), block_columns);
-    const std::int64_t block_rows = rows_per_block(std::ssize(c.rows), column_blocks);
+    const std::int64_t block_rows = rows_per_block(std::ssize(c.rows), std::ssize(c.columns), depth);
     for_each_task(divide_up(std::ssize(c.rows), block_rows) * column_blocks, [&](std::int64_t task) {
         const std::int64_t i = task / column_blocks * block_rows;
         const std::int64_t j = task % column_blocks * block_columns;
@@ -204,10 +207,7 @@ std::vector<Norms> row_norms(const Matrix<const double>& matrix) {
     const auto across_rows = [&](std::int64_t first, std::int64_t count) {
         for (const std::int64_t column : matrix.columns) {
             for (std::int64_t i = first; i < first + count; ++i) {
-                const double magnitude = std::abs(matrix.data[matrix.rows[i] + column]);
-                norms[i].sum += magnitude;
-                norms[i].squares += magnitude * magnitude;
-                norms[i].largest = std::max(norms[i].largest, magnitude);
+                norms[i].add(std::abs(matrix.data[matrix.rows[i] + column]));
             }
         }
     };

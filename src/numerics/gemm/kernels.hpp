@@ -9,6 +9,13 @@ struct Norms {
     double sum = 0;
     double squares = 0;
     double largest = 0;
+
+    void add(double magnitude) {
+        sum += magnitude;
+        squares += magnitude * magnitude;
+        largest = magnitude > largest ? magnitude : largest;
+    }
+    Norms times(double factor) const { return {sum * factor, squares * factor * factor, largest * factor}; }
 };
 
 inline constexpr int tile_rows = 6;

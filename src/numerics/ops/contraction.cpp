@@ -1,14 +1,11 @@
 #include "numerics/ops/contraction.hpp"
 
 namespace claimgate::numerics {
-namespace {
 
-Extent extent_of(const Norms& norms) {
+Extent Extent::of(const Norms& norms) {
     // Squares can underflow where the numbers do not.
     return {norms.sum, norms.largest < 1e-150 ? norms.sum : std::sqrt(norms.squares), norms.largest};
 }
-
-}  // namespace
 
 std::vector<Line> measure_rows(const Array& array, std::int64_t origin, std::span<const std::int64_t> rows,
                                std::span<const std::int64_t> columns) {
@@ -16,7 +13,7 @@ std::vector<Line> measure_rows(const Array& array, std::int64_t origin, std::spa
     const auto measure = [&](const Buffer<double>& numbers, Extent Line::* member) {
         const std::vector<Norms> norms = row_norms({numbers.data() + origin, rows, columns});
         for (std::size_t i = 0; i < lines.size(); ++i) {
-            lines[i].*member = extent_of(norms[i]);
+            lines[i].*member = Extent::of(norms[i]);
         }
     };
     measure(array.values, &Line::values);

@@ -13,6 +13,8 @@ struct Extent {
     double norm1 = 0;
     double norm2 = 0;
     double largest = 0;
+
+    static Extent of(const Norms& norms);
 };
 
 // No less than the sum of |a[i] b[i]|, by the inequalities of Cauchy and Hölder.

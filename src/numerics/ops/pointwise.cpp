@@ -9,6 +9,10 @@ namespace {
 using enum PointwiseMode;
 using Operands = std::array<Bounded, 3>;
 
+// Fast logarithms aim at an absolute error, and a coarser one than other functions do: oneDNN's reaches
+// 7e-6. This makes the budget 2^-16, still far below what tf32 would lose.
+constexpr double logarithm_slack = 8;
+
 constexpr double gelu_cubic = 0.044715;
 constexpr double root_two_over_pi = std::numbers::sqrt2 * std::numbers::inv_sqrtpi;
 
@@ -253,7 +257,7 @@ private:
         case TanhFwd:
             return approximated(1);
         case Log:
-            return approximated(1 + size);
+            return approximated(logarithm_slack + size);
         case Sin:
             return approximated(1 + a / 8);
         case Tan:
@@ -261,7 +265,7 @@ private:
         case EluFwd:
             return approximated(size + std::abs(alpha_));
         case SoftplusFwd:
-            return approximated(size + 1 / std::abs(beta_));
+            return approximated(size + logarithm_slack / std::abs(beta_));
         case GeluApproxTanhFwd:
         case GeluFwd:
         case SwishFwd:

@@ -1,0 +1,205 @@
+#include "numerics/ops/attention.hpp"
+
+namespace claimgate::numerics {
+namespace {
+
+constexpr std::int64_t most_queries_per_block = 32 * tile_rows;
+
+std::span<const std::int64_t> slice(const Offsets& offsets, Range range) {
+    return std::span(offsets).subspan(range.first, range.size());
+}
+
+Extent larger(const Extent& a, const Extent& b) {
+    return {std::max(a.norm1, b.norm1), std::max(a.norm2, b.norm2), std::max(a.largest, b.largest)};
+}
+
+Bounded scale_of(const op::Sdpa& sdpa, Evaluation& evaluation) {
+    if (sdpa.scale) {
+        return evaluation.read_scalar(*sdpa.scale);
+    }
+    if (sdpa.scale_value) {
+        return {*sdpa.scale_value};
+    }
+    const auto features = static_cast<double>(evaluation.tensor(sdpa.q).dims[3]);
+    return {evaluation.settings().sdpa == SdpaMeaning::Earlier ? 1 / std::sqrt(features) : 1};
+}
+
+std::optional<std::int64_t> keys_before_diagonal(const op::Sdpa& sdpa, SdpaMeaning meaning) {
+    if (!sdpa.left_bound || meaning == SdpaMeaning::Earlier) {
+        return sdpa.left_bound;
+    }
+    if (*sdpa.left_bound == 0) {
+        throw Error("a left_bound of 0 keeps no key under the later SDPA meaning");
+    }
+    return *sdpa.left_bound - 1;
+}
+
+Dims lengths_of(op::Port port, const Dims& operand, Evaluation& evaluation) {
+    Dims lengths(operand[0], operand[2]);
+    if (port) {
+        std::ranges::transform(evaluation.read_list(*port), lengths.begin(), [&](const Bounded& length) {
+            if (!(length.value >= 0 && length.value <= static_cast<double>(operand[2]))) {
+                throw Error(sformat("{} holds {}, which is not a length from 0 to {}",
+                                    evaluation.tensor(*port).label(), length.value, operand[2]));
+            }
+            return static_cast<std::int64_t>(length.value);
+        });
+    }
+    return lengths;
+}
+
+const NumberFormat& coarser(DataType stored, DataType multiplied) {
+    const bool narrows =
+        is_floating(multiplied) && format_of(multiplied).roundoff > format_of(stored).roundoff;
+    return format_of(narrows ? multiplied : stored);
+}
+
+}  // namespace
+
+Heads::Heads(const Array& array, std::int64_t query_heads)
+    : array_(array),
+      sharing_(query_heads / array.dims[1]),
+      positions_(progression(array.dims[2], array.strides[2])),
+      features_(progression(array.dims[3], array.strides[3])) {}
+
+Matrix<const double> Heads::matrix(Head head, Range positions) const {
+    return {&array_.values[origin(head)], slice(positions_, positions), features_};
+}
+
+Matrix<double> Heads::matrix_in(Array& result, Head head, Range positions) const {
+    return {&result.values[origin(head)], slice(positions_, positions), features_};
+}
+
+std::vector<Line> Heads::measure_positions(Head head, std::int64_t count) const {
+    return measure_rows(array_, origin(head), slice(positions_, {0, count}), features_);
+}
+
+std::vector<Line> Heads::measure_features(Head head, std::int64_t count) const {
+    return measure_rows(array_, origin(head), features_, slice(positions_, {0, count}));
+}
+
+Line envelope(const std::vector<Line>& lines) {
+    Line largest;
+    for (const Line& line : lines) {
+        largest = {larger(largest.values, line.values), larger(largest.errors, line.errors)};
+    }
+    return largest;
+}
+
+Scores::Scores(Range query_range, Range key_range)
+    : queries(query_range),
+      keys(key_range),
+      // Rows a power of two apart would compete for the same cache sets.
+      rows_(progression(queries.size(), keys.size() + 8)),
+      columns_(progression(keys.size(), 1)),
+      values_(queries.size() * (keys.size() + 8)) {}
+
+void Scores::clear_outside(std::int64_t query, Range band) {
+    std::ranges::fill(row(query, {keys.first, band.first}), 0);
+    std::ranges::fill(row(query, {band.end, keys.end}), 0);
+}
+
+void Weights::add(double weight, const Uncertainty& uncertainty) {
+    values.add(std::abs(weight));
+    noise.add(uncertainty.noise);
+    inherited += uncertainty.inherited;
+    ++count;
+}
+
+Attention::Attention(const op::Sdpa& sdpa, Evaluation& evaluation)
+    : arithmetic(evaluation.arithmetic()),
+      dims(evaluation.tensor(sdpa.q).dims),
+      q(evaluation.read(sdpa.q), dims[1]),
+      k(evaluation.read(sdpa.k), dims[1]),
+      v(evaluation.read(sdpa.v), dims[1]),
+      scale(scale_of(sdpa, evaluation)),
+      weight_format(coarser(evaluation.tensor(sdpa.v).type, sdpa.mma_core_type)),
+      sdpa_(sdpa),
+      keys_before_(keys_before_diagonal(sdpa, evaluation.settings().sdpa)),
+      query_counts_(lengths_of(sdpa.seq_len_q, dims, evaluation)),
+      key_counts_(lengths_of(sdpa.seq_len_kv, k.array().dims, evaluation)),
+      block_size_(std::clamp<std::int64_t>(scores_per_block / k.array().dims[2], 1, most_queries_per_block)) {
+    const Texture scores = Texture::of(q.array()).times(Texture::of(k.array()));
+    dot_product_ = arithmetic.summation(dims[3], scores);
+    repeats_ = std::max(Texture::of(q.array()).repeats, Texture::of(k.array()).repeats) *
+               Texture::of(v.array()).repeats;
+    if (sdpa.attn_mask) {
+        mask_ = &evaluation.read(*sdpa.attn_mask);
+        mask_error_ = mask_->errors.empty() ? 0 : std::ranges::max(mask_->errors);
+    }
+}
+
+Range Attention::band(Head head, std::int64_t query) const {
+    const std::int64_t keys = key_count(head);
+    if (query >= query_count(head)) {
+        return {keys, keys};
+    }
+    const std::int64_t diagonal = query + (sdpa_.bottom_right ? keys - query_count(head) : 0);
+    const std::int64_t open = keys + dims[2];
+    const auto clamped = [&](std::int64_t key) { return std::clamp<std::int64_t>(key, 0, keys); };
+    return {clamped(diagonal - std::min(keys_before_.value_or(open), open)),
+            clamped(diagonal + std::min(sdpa_.right_bound.value_or(open), open) + 1)};
+}
+
+Scores Attention::scores(Head head, std::int64_t block) const {
+    const Range queries{block * block_size_, std::min((block + 1) * block_size_, dims[2])};
+    // Both ends of the band only move forwards.
+    Scores scores(queries, {band(head, queries.first).first, band(head, queries.end - 1).end});
+
+    const std::int64_t features = dims[3];
+    std::vector<double> scaled(queries.size() * features);
+    for (std::int64_t i = 0; i < queries.size(); ++i) {
+        for (std::int64_t feature = 0; feature < features; ++feature) {
+            scaled[i * features + feature] =
+                scale.value * q.array().values[q.at(head, queries.first + i, feature)];
+        }
+    }
+    gemm({scaled.data(), progression(queries.size(), features), progression(features, 1)},
+         k.matrix(head, scores.keys).transposed(), scores.matrix());
+    if (mask_ != nullptr) {
+        add_mask(head, scores);
+    }
+    return scores;
+}
+
+void Attention::add_mask(Head head, Scores& scores) const {
+    const Dims strides = broadcast_strides(mask_->dims, mask_->strides, 4);
+    for (std::int64_t query = scores.queries.first; query < scores.queries.end; ++query) {
+        std::int64_t at = head.batch * strides[0] + head.index * strides[1] + query * strides[2] +
+                          scores.keys.first * strides[3];
+        for (double& score : scores.row(query, scores.keys)) {
+            score += mask_->values[at];
+            at += strides[3];
+        }
+    }
+}
+
+Uncertainty Attention::exponent_error(const Line& query, const Line& keys, double shift,
+                                      std::int64_t count) const {
+    const double magnitude = dot_limit(query.values, keys.values);
+    const Bounded inherited = Bounded{magnitude, query.error_against(keys)} * scale;
+    // Weighted by their probabilities, scores are no further than log(count) below the shift.
+    const double size = inherited.magnitude + std::abs(shift) + std::log(static_cast<double>(count));
+    const double noise = scale.magnitude * dot_product_.error({magnitude}) +
+                         3 * arithmetic.roundoff() * size + arithmetic.function_error();
+    return {std::expm1(inherited.error + mask_error_), std::expm1(noise)};
+}
+
+WeightedSums Attention::weighted_sums(const Weights& weights) const {
+    const auto count = static_cast<double>(weights.count);
+    const Texture texture{repeats_, std::max(spread_of(weights.values, count), 0.5)};
+    return {.values = Extent::of(weights.values),
+            .noise = Extent::of(weights.noise),
+            .inherited = weights.inherited,
+            .scatter = scatter_factor(weights.count, repeats_),
+            .roundoff = weight_format.roundoff,
+            .underflow = weight_format.half_spacing(0) *
+                         std::min(count, std::sqrt(count) * scatter_factor(weights.count, repeats_)),
+            .summation = arithmetic.summation(weights.count, texture)};
+}
+
+void evaluate(const op::Sdpa& sdpa, Evaluation& evaluation) {
+    return sdpa.backward ? attend_backward(sdpa, evaluation) : attend_forward(sdpa, evaluation);
+}
+
+}  // namespace claimgate::numerics

@@ -122,7 +122,8 @@ bool any_glob(const std::vector<std::string>& patterns, std::string_view text) {
 
 EngineConfig::EngineConfig(const fs::path& file) {
     const toml::table document = parse_toml(file);
-    const Table root(document, {"meta", "test_skips", "tolerance_overrides", "validator_overrides"});
+    const Table root(
+        document, {"meta", "test_skips", "tolerance_overrides", "validator_overrides", "exact_pass_skips"});
     if (!root.has("meta")) {
         throw Error({file.string()}, "the file must start with `[meta]` and `version = 1`");
     }
@@ -142,6 +143,11 @@ EngineConfig::EngineConfig(const fs::path& file) {
     for (const toml::node& node : root.array("validator_overrides")) {
         const Table entry(node, {"filters", "tensors", "validator", "rms_threshold"});
         validators_.push_back({entry.patterns("filters"), entry.patterns("tensors"), parse_validator(entry)});
+    }
+    for (const toml::node& node : root.array("exact_pass_skips")) {
+        const Table entry(node, {"filters", "reason"});
+        entry.text("reason");  // For whoever reads the file.
+        std::ranges::copy(entry.patterns("filters"), std::back_inserter(inexact_));
     }
 }
 
@@ -183,6 +189,10 @@ std::optional<Validator> EngineConfig::validator(std::string_view test_name, con
                     any_glob(entry.tensors, sformat("uid={}", tensor.uid)));
         });
     return last != validators_.rend() ? std::optional(last->validator) : std::nullopt;
+}
+
+bool EngineConfig::skips_exact_pass(std::string_view test_name) const {
+    return any_glob(inexact_, test_name);
 }
 
 }  // namespace claimgate

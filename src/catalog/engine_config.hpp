@@ -32,6 +32,8 @@ public:
     // Of the last override that matches.
     std::optional<FixedTolerance> tolerance(std::string_view test_name) const;
     std::optional<Validator> validator(std::string_view test_name, const Tensor& tensor) const;
+    // Whether an `exact_pass_skips` entry matches.
+    bool skips_exact_pass(std::string_view test_name) const;
 
 private:
     using Words = std::vector<std::string>;
@@ -51,6 +53,7 @@ private:
     std::vector<Skip> skips_;
     std::vector<ToleranceOverride> tolerances_;
     std::vector<ValidatorOverride> validators_;
+    Words inexact_;
 };
 
 }  // namespace claimgate

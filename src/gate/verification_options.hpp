@@ -1,6 +1,9 @@
 #pragma once
 
-#include "base/spelling.hpp"
+#include <filesystem>
+#include <optional>
+
+#include "numerics/settings.hpp"
 
 namespace claimgate {
 
@@ -9,8 +12,16 @@ enum class VerificationMode { Auto, Golden, Gpu, Cpu };
 inline constexpr auto verification_modes =
     spell<VerificationMode>("verification mode", "auto", "golden", "gpu", "cpu");
 
+// What applies where neither the engine's configuration nor the metadata gives a tolerance.
+enum class ToleranceSource { Derived, Upstream };
+inline constexpr auto tolerance_sources =
+    spell<ToleranceSource>("source of tolerances", "derived", "upstream");
+
 struct VerificationOptions {
     VerificationMode mode = VerificationMode::Auto;
+    ToleranceSource tolerances = ToleranceSource::Derived;
+    numerics::SdpaMeaning sdpa = numerics::SdpaMeaning::Earlier;
+    std::optional<std::filesystem::path> keep_failures;
     // For the GPU reference's worker, as for an engine's.
     int device_index = 0;
     double timeout_seconds = 300;

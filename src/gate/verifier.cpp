@@ -1,27 +1,33 @@
 #include "gate/verifier.hpp"
 
-#include <algorithm>
-#include <cstring>
-
+#include "gate/case_data.hpp"
 #include "gate/gpu_reference.hpp"
+#include "gate/kept_failure.hpp"
 #include "gate/memory_budget.hpp"
-#include "numerics/numerics.hpp"
+#include "gate/shared_tensors.hpp"
 #include "os/system.hpp"
 
 namespace claimgate {
 namespace {
 
-constexpr std::uint64_t guard_size = 4096;
+// One set of inputs, and what they must give.
+struct Pass {
+    numerics::Images inputs;
+    numerics::Arrays expected;
+    bool is_exact = false;
+};
 
-numerics::Images read_golden(const GoldenFiles& golden, const std::vector<const Tensor*>& tensors) {
-    numerics::Images images;
-    for (const Tensor* tensor : tensors) {
-        if (!tensor->baked) {
-            numerics::Image& image = images[tensor->uid] = numerics::Image(tensor->storage_bytes());
-            read_file_into(golden.file(tensor->uid), image);
+// Runs a step that may find the case unusable, and then gives the outcome.
+std::optional<Verification> failure_of(Outcome blame, const std::function<void()>& step) {
+    try {
+        step();
+        return std::nullopt;
+    } catch (const Error& error) {
+        if (os::interrupted()) {
+            throw;
         }
+        return Verification{blame, error.what()};
     }
-    return images;
 }
 
 }  // namespace
@@ -29,13 +35,9 @@ numerics::Images read_golden(const GoldenFiles& golden, const std::vector<const 
 class Verifier::State {
 public:
     State(const Case& subject, std::string_view graph_text, const VerificationOptions& options)
-        : case_(subject),
-          graph_(subject.graph),
-          graph_text_(graph_text),
-          options_(options),
-          mode_(options.mode) {}
+        : case_(subject), graph_(subject.graph), graph_text_(graph_text), options_(options) {}
 
-    Verification verify(const Engine& engine) {
+    Verification verify(const Engine& engine, bool exact_on_integers) {
         if (!prepared_) {
             prepared_ = prepare();
         }
@@ -43,24 +45,20 @@ public:
         if (result.outcome) {
             return result;
         }
-        const Request request{Request::Kind::Execute, engine.index, graph_text_, table_, case_.key};
-        load_buffers();
-        result.execution = std::move(engine.run({&request, 1}, [&] { load_buffers(); }).front());
-        if (result.execution.status != Status::Ok) {
-            result.outcome = Outcome::ExecutionFailed;
+        const numerics::Tolerances tolerances = fixed_tolerances(case_, engine.config, options_.tolerances);
+        run(ordinary_, engine, tolerances, result);
+        if (!has_exact_pass_ || (result.outcome && result.outcome != Outcome::WeakComparison)) {
             return result;
         }
-        numerics::ImageViews outputs;
-        for (const BufferPlace& place : table_.places) {
-            outputs[place.uid] = bytes_of(place);
+        if (!exact_on_integers || engine.config.skips_exact_pass(case_.test_name)) {
+            result.notes.emplace_back("no exact pass, because the engine opted out");
+        } else if (!tolerances.empty()) {
+            result.notes.emplace_back("no exact pass, because a fixed tolerance applies");
+        } else if (auto failure = failure_of(Outcome::BadCase, [&] { prepare_exact_pass(); })) {
+            return *failure;
+        } else {
+            run(*exact_, engine, {}, result);
         }
-        const numerics::Comparison comparison =
-            numerics::compare(graph_, expected_, outputs, tolerances_for(engine));
-        for (const numerics::Mismatch& mismatch : comparison.mismatches) {
-            result.outcome = Outcome::Mismatch;
-            result.reason += (result.reason.empty() ? "" : "\n") + mismatch.describe();
-        }
-        result.oracle = uses_golden_outputs_ ? "golden" : (uses_gpu_ ? "gpu" : "cpu");
         return result;
     }
 
@@ -68,7 +66,8 @@ private:
     // Gives an outcome if no engine can be verified on this case.
     Verification prepare() {
         using enum GoldenFiles::State;
-        const bool wants_golden = mode_ == VerificationMode::Auto || mode_ == VerificationMode::Golden;
+        const VerificationMode mode = options_.mode;
+        const bool wants_golden = mode == VerificationMode::Auto || mode == VerificationMode::Golden;
         const GoldenFiles::State golden = wants_golden ? case_.golden.state(graph_) : None;
         if (golden == Partial) {
             return {Outcome::BadGoldenData, case_.golden.missing_files(graph_).front().string() +
@@ -76,46 +75,28 @@ private:
         }
         uses_golden_outputs_ = golden == Complete;
         uses_gpu_ = !uses_golden_outputs_ &&
-                    (mode_ == VerificationMode::Auto || mode_ == VerificationMode::Gpu) &&
+                    (mode == VerificationMode::Auto || mode == VerificationMode::Gpu) &&
                     !why_no_gpu_reference(case_, options_);
         const std::optional<std::string> obstacle = why_no_reference();
         if (!uses_golden_outputs_ && obstacle) {
             if (golden == NotPulled) {
                 return {Outcome::GoldenNotPulled, "run `dvc pull` to fetch it; " + *obstacle};
             }
-            return {mode_ == VerificationMode::Golden ? Outcome::NoGoldenData : Outcome::NoOracle, *obstacle};
+            return {mode == VerificationMode::Golden ? Outcome::NoGoldenData : Outcome::NoOracle, *obstacle};
         }
-        if (auto advice = reserve_memory()) {
+        has_exact_pass_ = !obstacle && numerics::has_exact_pass(graph_);
+
+        const double bytes = memory_to_check(graph_, has_exact_pass_ || uses_golden_outputs_ ? 2 : 1);
+        if (auto advice = why_too_large(bytes)) {
             return {Outcome::TooLarge, *advice};
         }
-        Outcome blame = Outcome::BadCase;
-        try {
-            const json::Value* fills = case_.metadata.inputs;
-            inputs_ =
-                numerics::make_inputs(graph_, case_.metadata.seed,
-                                      fills != nullptr ? numerics::parse_fills(*fills) : numerics::Fills{});
-            if (golden == Complete || golden == InputsOnly) {
-                blame = Outcome::BadGoldenData;
-                for (auto& [uid, image] : read_golden(case_.golden, graph_.inputs())) {
-                    inputs_[uid] = std::move(image);
-                }
-            }
-            if (uses_gpu_) {
-                expected_ = compute_gpu_reference(case_, graph_text_, inputs_, {}, options_);
-            } else if (!numerics::missing_feature(graph_) && !case_.metadata.no_cpu_reference) {
-                expected_ = numerics::compute_reference(graph_, inputs_);
-            }
-            if (uses_golden_outputs_) {
-                expected_ = numerics::expect_golden(graph_, read_golden(case_.golden, graph_.outputs()),
-                                                    expected_.empty() ? nullptr : &expected_);
-            }
-        } catch (const Error& error) {
-            if (os::interrupted()) {
-                throw;
-            }
-            return {blame, error.what()};
+        reservation_.emplace(static_cast<std::uint64_t>(bytes));
+        const bool reads_files = golden == Complete || golden == InputsOnly;
+        if (auto failure = failure_of(reads_files ? Outcome::BadGoldenData : Outcome::BadCase,
+                                      [&] { prepare_ordinary_pass(reads_files); })) {
+            return *failure;
         }
-        lay_out_buffers();
+        tensors_.emplace(graph_);
         Verification ready;
         if (golden == NotPulled) {
             ready.notes.emplace_back("golden-not-pulled, so a reference stood in");
@@ -124,98 +105,114 @@ private:
     }
 
     std::optional<std::string> why_no_reference() const {
-        if (mode_ == VerificationMode::Golden) {
+        if (options_.mode == VerificationMode::Golden) {
             return "--verification-mode golden uses no reference";
         }
-        if (uses_gpu_ || mode_ == VerificationMode::Gpu) {
-            return why_no_gpu_reference(case_, options_);
-        }
-        if (case_.metadata.no_cpu_reference) {
-            return "the metadata says no_cpu_reference";
-        }
-        const auto missing = numerics::missing_feature(graph_);
-        return missing ? std::optional("the reference lacks " + *missing) : std::nullopt;
+        return uses_gpu_ || options_.mode == VerificationMode::Gpu ? why_no_gpu_reference(case_, options_)
+                                                                   : why_no_cpu_reference(case_);
     }
 
-    std::optional<std::string> reserve_memory() {
-        auto needed = static_cast<double>(numerics::peak_memory(graph_));
-        for (const Tensor& tensor : graph_.tensors) {
-            needed += tensor.is_virtual ? 0 : static_cast<double>(tensor.storage_bytes());
-        }
-        if (const auto limit = static_cast<double>(MemoryReservation::limit()); needed > limit) {
-            return sformat(
-                "checking it takes about {}, and {} can be used; set its enforcement_level to buildable, "
-                "make it smaller, or use a larger machine",
-                byte_size(needed), byte_size(limit));
-        }
-        reservation_.emplace(static_cast<std::uint64_t>(needed));
-        return std::nullopt;
+    numerics::Arrays reference(const numerics::Images& inputs, bool exact_sums) const {
+        const numerics::Settings settings{options_.sdpa, exact_sums};
+        return uses_gpu_ ? compute_gpu_reference(case_, graph_text_, inputs, settings, options_)
+                         : numerics::compute_reference(graph_, inputs, settings);
     }
 
-    void lay_out_buffers() {
-        std::uint64_t end = 0;
-        for (const Tensor& tensor : graph_.tensors) {
-            if (!tensor.is_virtual) {
-                const auto size = static_cast<std::uint64_t>(tensor.storage_bytes());
-                table_.places.push_back({tensor.uid, end + guard_size, size});
-                end += (size + 3 * guard_size - 1) / guard_size * guard_size;
-            }
+    void prepare_ordinary_pass(bool reads_files) {
+        ordinary_.inputs =
+            reads_files ? read_golden(case_, graph_.inputs()) : seeded_inputs(case_, {options_.sdpa});
+        // Golden data needs the reference too, for its bounds.
+        const bool has_reference = uses_gpu_ || !why_no_cpu_reference(case_);
+        if (has_reference) {
+            ordinary_.expected = reference(ordinary_.inputs, false);
         }
-        table_.memory_name = memory_.emplace(end).name();
-        table_.memory_size = end;
-        table_.guard_size = guard_size;
-    }
-
-    std::span<std::byte> bytes_of(const BufferPlace& place) const {
-        return memory_->bytes().subspan(place.offset, place.size);
-    }
-
-    void load_buffers() {
-        for (const BufferPlace& place : table_.places) {
-            if (const auto input = inputs_.find(place.uid); input != inputs_.end()) {
-                std::ranges::copy(input->second, bytes_of(place).begin());
-            } else {
-                numerics::fill_with_sentinel(graph_.tensor(place.uid), bytes_of(place));
-            }
+        if (uses_golden_outputs_) {
+            ordinary_.expected = numerics::expect_golden(graph_, read_golden(case_, graph_.outputs()),
+                                                         has_reference ? &ordinary_.expected : nullptr);
         }
     }
 
-    numerics::Tolerances tolerances_for(const Engine& engine) const {
-        auto fixed = engine.config.tolerance(case_.test_name);
-        fixed = fixed ? fixed : case_.metadata.tolerance;
-        numerics::Tolerances tolerances;
-        for (const Tensor* output : graph_.outputs()) {
-            const auto validator = engine.config.validator(case_.test_name, *output);
-            if (!fixed && !validator) {
-                continue;
-            }
-            numerics::Tolerance& tolerance = tolerances[output->uid] =
-                numerics::upstream_tolerance(graph_, *output);
-            if (fixed) {
-                tolerance.absolute = fixed->absolute;
-                tolerance.relative = fixed->relative;
-            }
-            if (validator) {
-                tolerance.rule = static_cast<numerics::Tolerance::Rule>(validator->kind);
-                tolerance.rms_threshold = validator->rms_threshold;
-            }
+    void prepare_exact_pass() {
+        if (!exact_) {
+            numerics::Images inputs = numerics::make_exact_inputs(graph_, case_.metadata.seed);
+            numerics::Arrays expected = reference(inputs, true);
+            exact_ = Pass{std::move(inputs), std::move(expected), true};
         }
-        return tolerances;
+    }
+
+    // Adds what one pass finds to `result`. The case is weak only if every pass is.
+    void run(const Pass& pass, const Engine& engine, const numerics::Tolerances& tolerances,
+             Verification& result) {
+        const Request request{Request::Kind::Execute, engine.index, graph_text_, tensors_->table(),
+                              case_.key};
+        const auto load = [&] { tensors_->load(pass.inputs); };
+        load();
+        result.execution = std::move(engine.run({&request, 1}, load).front());
+        if (result.execution.status != Status::Ok) {
+            result.outcome = Outcome::ExecutionFailed;
+            return;
+        }
+        const numerics::Comparison comparison =
+            numerics::compare(graph_, pass.expected, tensors_->views(), tolerances);
+        std::vector<std::string> faults = tensors_->stray_writes(pass.inputs);
+        if (faults.empty() && comparison.matches() && comparison.is_weak()) {
+            if (result.oracle.empty()) {
+                result.outcome = Outcome::WeakComparison;
+                result.reason = describe_weakness(comparison);
+            }
+            return;
+        }
+        result.oracle = uses_golden_outputs_ ? "golden" : (uses_gpu_ ? "gpu" : "cpu");
+        if (faults.empty() && comparison.matches()) {
+            result.outcome.reset();
+            result.reason.clear();
+            if (pass.is_exact) {
+                result.notes.emplace_back("also verified by the exact pass");
+            }
+            return;
+        }
+        result.outcome = faults.empty() ? Outcome::Mismatch : Outcome::StrayWrite;
+        if (!comparison.matches()) {
+            faults.push_back(describe(comparison.mismatches));
+        }
+        if (pass.is_exact) {
+            faults.emplace_back(
+                "this is the exact pass, on integer inputs; an algorithm that is inexact on them, "
+                "such as Winograd, needs an exact_pass_skips entry");
+        }
+        result.reason = join(faults, "\n");
+        if (options_.keep_failures) {
+            result.reason += "\n" + keep(pass, engine, tolerances, result.reason);
+        }
+    }
+
+    // Says where it went. The verdict stands even if it cannot be saved.
+    std::string keep(const Pass& pass, const Engine& engine, const numerics::Tolerances& tolerances,
+                     const std::string& reason) const {
+        try {
+            return "kept in " + KeptFailure{case_,         engine.info.name,
+                                            reason,        pass.inputs,
+                                            pass.expected, tensors_->views(),
+                                            tolerances,    uses_golden_outputs_ && !pass.is_exact}
+                                    .save(*options_.keep_failures)
+                                    .string();
+        } catch (const Error& error) {
+            return sformat("not kept: {}", error.what());
+        }
     }
 
     const Case& case_;
     const Graph& graph_;
     std::string_view graph_text_;
     const VerificationOptions& options_;
-    VerificationMode mode_;
-    bool uses_gpu_ = false;
     std::optional<Verification> prepared_;
     bool uses_golden_outputs_ = false;
+    bool uses_gpu_ = false;
+    bool has_exact_pass_ = false;
     std::optional<MemoryReservation> reservation_;
-    numerics::Images inputs_;
-    numerics::Arrays expected_;
-    std::optional<os::SharedMemory> memory_;
-    BufferTable table_;
+    Pass ordinary_;
+    std::optional<Pass> exact_;
+    std::optional<SharedTensors> tensors_;
 };
 
 Verifier::Verifier(const Case& subject, std::string_view graph_text, const VerificationOptions& options)
@@ -223,8 +220,8 @@ Verifier::Verifier(const Case& subject, std::string_view graph_text, const Verif
 
 Verifier::~Verifier() = default;
 
-Verification Verifier::verify(const Engine& engine, bool /*exact_on_integers*/) {
-    return state_->verify(engine);
+Verification Verifier::verify(const Engine& engine, bool exact_on_integers) {
+    return state_->verify(engine, exact_on_integers);
 }
 
 }  // namespace claimgate

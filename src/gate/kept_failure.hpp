@@ -1,0 +1,23 @@
+#pragma once
+
+#include "catalog/case.hpp"
+#include "numerics/numerics.hpp"
+
+namespace claimgate {
+
+// A mismatch, with all that it takes to study it and to repeat it away from its tree.
+struct KeptFailure {
+    const Case& subject;
+    const std::string& engine;
+    const std::string& reason;
+    const numerics::Images& inputs;
+    const numerics::Arrays& expected;
+    const numerics::ImageViews& actual;
+    const numerics::Tolerances& tolerances;
+    bool expects_golden_data;
+
+    // Writes a bundle in a folder of its own under `parent`, and gives that folder.
+    fs::path save(const fs::path& parent) const;
+};
+
+}  // namespace claimgate

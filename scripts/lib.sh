@@ -69,3 +69,6 @@ build() {
     cmake --preset "$1" --log-level=NOTICE
     cmake --build --preset "$@"
 }
+
+install_onednn3() { install_conda_environment onednn 'onednn=3.13'; }
+install_onnxruntime() { install_conda_environment onnxruntime 'onnxruntime-cpp=1.24.*=*cpu*'; }

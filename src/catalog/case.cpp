@@ -1,11 +1,32 @@
 #include "catalog/case.hpp"
 
+#include <algorithm>
+
 #include "base/hash.hpp"
 #include "base/json_writer.hpp"
 #include "catalog/sweep.hpp"
 #include "graph/validate.hpp"
 
 namespace claimgate {
+
+namespace {
+
+// A template can repeat a value any number of times, so the files' sizes do not bound a graph's.
+bool fits(const json::Value& value, std::int64_t& room) {
+    room -= value.is_string() ? std::ssize(value.string()) + 3 : 2;
+    if (value.is_array()) {
+        return std::ranges::all_of(value.items(), [&](const json::Value& item) { return fits(item, room); });
+    }
+    if (value.is_object()) {
+        return std::ranges::all_of(value.members(), [&](const json::Member& member) {
+            room -= std::ssize(member.key) + 3;
+            return fits(member.value, room);
+        });
+    }
+    return room >= 0;
+}
+
+}  // namespace
 
 std::string Case::graph_text() const {
     return json::Writer().value(source).text();
@@ -48,6 +69,10 @@ void OpenBundle::list_sweep() {
         version->fail(sformat("sweep version {} is not known; 1 is", version->integer()));
     }
     const std::span<const json::Value> cases = root["cases"].items();
+    if (cases.size() > max_cases_in_sweep) {
+        root["cases"].fail(sformat("{} cases; the limit is {}, so split the sweep", with_commas(cases.size()),
+                                   with_commas(max_cases_in_sweep)));
+    }
     entries_.reserve(cases.size());
     for (const json::Value& source : cases) {
         try {
@@ -76,6 +101,7 @@ Case OpenBundle::load(const CaseEntry& entry) const {
     if (entry.fault) {
         throw Error(*entry.fault);
     }
+    const json::Value& whole = entry.source != nullptr ? *entry.source : graph_.root();
     Case loaded{.id = entry.id,
                 .key = bundle_.key_of(entry.id),
                 .test_name = bundle_.test_name_of(entry.id),
@@ -86,13 +112,16 @@ Case OpenBundle::load(const CaseEntry& entry) const {
         loaded.arena = std::make_unique<json::Arena>();
         loaded.source = expand_case(graph_.root(), *entry.source, *loaded.arena);
     }
+    if (std::int64_t room = max_graph_size; !fits(loaded.source, room) || room < 0) {
+        whole.fail(sformat("the graph is too large; the limit is {}", byte_size(max_graph_size)));
+    }
     loaded.graph = parse_graph(loaded.source);
     try {
         if (!loaded.metadata.expected_rejection) {
             validate(loaded.graph);
         }
     } catch (const Error& error) {
-        throw Error((entry.source != nullptr ? *entry.source : graph_.root()).place(), error.cause());
+        whole.fail(error.cause());
     }
     return loaded;
 }

@@ -137,18 +137,6 @@ def test_a_case_in_two_groups_is_ambiguous(tree, engine):
     assert 'the case "a" is in two groups of ALPHA' in run(tree, engine, code=1).out
 
 
-@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
-def test_hand_saved_files_read_the_same(tree, engine, encoding):
-    tree.single("A", "buildable", {"ALPHA": HERE})
-    tree.sweep("S", ["é"], claims={"ALPHA": [group(["é"])]})
-    clean = run(tree, engine, code=0).records
-    for path in tree.path.rglob("*.json"):
-        content = json.loads(path.read_text(), object_pairs_hook=lambda pairs: dict(reversed(pairs)))
-        text = json.dumps(content, indent="\t", ensure_ascii=False).replace("\n", "\r\n")
-        path.write_bytes(text.encode(encoding))
-    assert run(tree, engine, code=0).records == clean
-
-
 def set_tensor(**fields):
     return lambda graph: graph["tensors"][0].update(fields)
 

@@ -1,0 +1,49 @@
+name: Release
+
+on:
+  push:
+    tags: ["v*"]
+
+permissions:
+  contents: read
+
+jobs:
+  packages:
+    runs-on: ubuntu-24.04
+    # The oldest system that the packages should run on.
+    container: debian:12
+    steps:
+      - run: apt-get update -qq && apt-get install -y -qq git ca-certificates curl bzip2
+      - uses: actions/checkout@v4
+      - uses: mamba-org/setup-micromamba@v2
+      - run: git config --global --add safe.directory "$GITHUB_WORKSPACE"
+      - name: The Debian package and the tarball
+        run: scripts/test-packages
+      - name: The Windows zip
+        run: scripts/test-windows
+      - name: Check that the tag is the version
+        run: build/release/bin/claimgate --version | grep -F "claimgate ${GITHUB_REF_NAME#v} "
+      - name: Gather the packages
+        run: mkdir dist && cp build/release/packages/*.deb build/release/packages/*.tar.gz build/windows/*.zip dist/
+      - uses: actions/upload-artifact@v4
+        with:
+          name: packages
+          path: dist/
+          if-no-files-found: error
+
+  publish:
+    needs: packages
+    runs-on: ubuntu-24.04
+    permissions:
+      contents: write
+    steps:
+      - uses: actions/download-artifact@v4
+        with:
+          name: packages
+      - name: Draft the release
+        env:
+          GH_TOKEN: ${{ github.token }}
+          GH_REPO: ${{ github.repository }}
+        run: |
+          sha256sum claimgate* >SHA256SUMS
+          gh release create "$GITHUB_REF_NAME" --draft --generate-notes claimgate* SHA256SUMS

@@ -1,0 +1,82 @@
+"""The .deb, the .tar.gz and FetchContent, each used away from the checkout. scripts/test-packages runs these."""
+
+import os
+import shutil
+import subprocess
+
+import pytest
+from harness import BUILD, CONDA, ROOT, Tree
+
+AVX2 = {**os.environ, "ONEDNN_MAX_CPU_ISA": "AVX2"}
+
+
+def succeed(*command, **options):
+    done = subprocess.run(command, capture_output=True, text=True, **options)
+    assert done.returncode == 0, done.stdout[-4000:] + done.stderr[-4000:]
+    return done.stdout
+
+
+@pytest.fixture(scope="module", params=["deb", "tar.gz"])
+def prefix(request, tmp_path_factory):
+    [package] = (BUILD / "packages").glob(f"*.{request.param}")
+    folder = tmp_path_factory.mktemp("moved") / "à côté"
+    folder.mkdir()
+    if request.param == "deb":
+        succeed("dpkg-deb", "--extract", package, folder)
+    else:
+        succeed("tar", "-xf", package, "-C", folder)
+    [top] = folder.iterdir()
+    return top
+
+
+def test_contents(prefix):
+    for name in [
+        *(f"lib/claimgate/{plugin}.so" for plugin in ("example", "onednn", "onnxruntime", "hipdnn")),
+        "include/claimgate/engine.h",
+        "share/man/man1/claimgate.1",
+        "share/bash-completion/completions/claimgate",
+        "share/doc/claimgate/docs/support-claims-failures.md",
+    ]:
+        assert (prefix / name).is_file(), name
+    assert list(prefix.glob("*/cmake/claimgate/claimgate*onfig.cmake"))
+
+
+def test_the_gate_runs_on_the_shipped_suite_with_the_shipped_plugins(prefix, tmp_path):
+    program = prefix / "bin/claimgate"
+    assert str(BUILD) not in succeed(program, "engines", cwd=tmp_path)
+    engines = ["--require-engine", "ONEDNN_ENGINE", "--require-engine", "EXAMPLE_ENGINE"]
+    assert "PASSED" in succeed(program, "run", prefix / "share/claimgate/suite", *engines, cwd=tmp_path, env=AVX2)
+
+
+def test_another_onednn_turns_the_gate_red(prefix):
+    gate = [prefix / "bin/claimgate", "run", prefix / "share/claimgate/examples/regression", "--ta", "onednn"]
+    succeed(*gate, "--require-claims", env=AVX2)
+    newer = ["--engine-library", CONDA / "onednn/lib/libdnnl.so.3"]
+    done = subprocess.run([*gate, *newer], capture_output=True, text=True, env=AVX2)
+    assert done.returncode == 1 and "FAIL claim-broken" in done.stdout
+
+
+PROJECT = """
+cmake_minimum_required(VERSION 3.25)
+project(mine C)
+include(FetchContent)
+FetchContent_Declare(claimgate GIT_REPOSITORY {url} GIT_TAG {commit})
+FetchContent_MakeAvailable(claimgate)
+
+enable_testing()
+add_library(my_engine MODULE example.c)
+target_link_libraries(my_engine PRIVATE claimgate::engine)
+add_external_integration_test_target(
+    TARGET_NAME gate PLUGIN_TARGET my_engine ENGINE_NAME EXAMPLE_ENGINE BUNDLE_DIR ${{PROJECT_SOURCE_DIR}}/tree)
+"""
+
+
+def test_a_project_takes_claimgate_by_fetchcontent(tmp_path):
+    commit = succeed("git", "-C", ROOT, "rev-parse", "HEAD").strip()
+    (tmp_path / "CMakeLists.txt").write_text(PROJECT.format(url=ROOT.as_uri(), commit=commit))
+    shutil.copy(ROOT / "engines/example/example.c", tmp_path)
+    Tree(tmp_path / "tree").single("quick/Add", claims={"EXAMPLE_ENGINE": {"cpu": ["linux"]}})
+    options = {"cwd": tmp_path, "env": {**os.environ, "CCACHE_BASEDIR": str(tmp_path)}}
+    succeed("cmake", "-G", "Ninja", "-B", "build", **options)
+    succeed("cmake", "--build", "build", "--target", "gate", **options)
+    assert "PASSED: 1 of 1 claim held" in succeed("ctest", "--test-dir", "build", "--verbose", **options)

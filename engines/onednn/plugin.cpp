@@ -1,3 +1,6 @@
+#include <algorithm>
+#include <deque>
+
 #include "base/error.hpp"
 #include "onednn/assessment.hpp"
 
@@ -69,19 +72,27 @@ public:
     }
 
 private:
-    // A query is often followed by a build of the same graph for each engine.
+    struct Recent {
+        std::string graph_json;
+        Assessment assessment;
+    };
+
+    // The gate asks about a batch of graphs, and then builds the same ones for each engine in turn.
     Assessment& assess(std::string_view graph_json) {
-        if (!latest_ || graph_json != latest_json_) {
-            latest_.reset();
-            latest_json_ = graph_json;
-            latest_.emplace(*library_, sdk::parse(graph_json));
+        constexpr std::size_t largest_batch_of_builds = 32;
+        if (const auto known = std::ranges::find(recent_, graph_json, &Recent::graph_json);
+            known != recent_.end()) {
+            return known->assessment;
         }
-        return *latest_;
+        if (recent_.size() == largest_batch_of_builds) {
+            recent_.pop_front();
+        }
+        return recent_.emplace_back(Recent{std::string(graph_json), {*library_, sdk::parse(graph_json)}})
+            .assessment;
     }
 
     std::unique_ptr<Library> library_;
-    std::string latest_json_;
-    std::optional<Assessment> latest_;
+    std::deque<Recent> recent_;
 };
 
 std::unique_ptr<sdk::Session> open(const claimgate_host& host, const claimgate_open_options& options) {

@@ -8,8 +8,10 @@
 #include "graph/validate.hpp"
 
 namespace claimgate {
-
 namespace {
+
+constexpr std::size_t max_cases_in_sweep = 1'000'000;
+constexpr std::size_t max_graph_size = 16 << 20;  // Roughly, as compact JSON.
 
 // A template can repeat a value any number of times, so the files' sizes do not bound a graph's.
 bool fits(const json::Value& value, std::int64_t& room) {

@@ -14,9 +14,6 @@
 
 namespace claimgate {
 
-inline constexpr std::size_t max_cases_in_sweep = 1'000'000;
-inline constexpr std::size_t max_graph_size = 16 << 20;  // Roughly, as compact JSON.
-
 // A case as its bundle lists it, before it is expanded.
 struct CaseEntry {
     std::string id;                         // Empty for a single graph.

@@ -45,7 +45,9 @@ def test_the_gate_runs_on_the_shipped_suite_with_the_shipped_plugins(prefix, tmp
     program = prefix / "bin/claimgate"
     assert str(BUILD) not in succeed(program, "engines", cwd=tmp_path)
     engines = ["--require-engine", "ONEDNN_ENGINE", "--require-engine", "EXAMPLE_ENGINE"]
-    assert "PASSED" in succeed(program, "run", prefix / "share/claimgate/suite", *engines, cwd=tmp_path, env=AVX2)
+    assert "PASSED" in succeed(
+        program, "run", prefix / "share/claimgate/suite", *engines, cwd=tmp_path, env=AVX2
+    )
 
 
 def test_another_onednn_turns_the_gate_red(prefix):

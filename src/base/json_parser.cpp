@@ -133,7 +133,8 @@ private:
 
     const Member* first_repeat() {
         if (members_.size() > 16) {
-            std::ranges::stable_sort(members_, {}, &Member::key);
+            std::ranges::sort(members_, {},
+                              [](const Member& m) { return std::pair(m.key, +m.value.token_); });
             const auto first = std::ranges::adjacent_find(members_, {}, &Member::key);
             return first == members_.end() ? nullptr : &first[1];
         }

@@ -142,8 +142,9 @@ Discovery discover(const fs::path& tree) {
         throw Error({failure.path1().string()}, "cannot list the folder: " + failure.code().message());
     }
     std::vector<Bundle>& bundles = walker.found.bundles;
-    std::ranges::stable_sort(
-        bundles, {}, [](const Bundle& b) { return std::pair(std::string_view(b.key), b.is_sweep()); });
+    std::ranges::sort(bundles, {}, [](const Bundle& b) {
+        return std::tuple(std::string_view(b.key), b.is_sweep(), std::string_view(b.path));
+    });
     for (std::size_t i = 1; i < bundles.size(); ++i) {
         bundles[i].key_is_shared = bundles[i].key == bundles[i - 1].key && !bundles[i].is_sweep();
     }

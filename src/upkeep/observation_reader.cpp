@@ -92,8 +92,16 @@ std::vector<std::string> records_on(std::string_view line) {
     }
     std::vector<std::string> records;
     std::size_t tag = line.find(observation_tag);
-    if (tag == npos && line.find("\"support_observation") != npos && line.find('{') != npos) {
-        records.push_back(object_in(line));
+    // Files joined with no line end between them put several untagged records on one line.
+    constexpr std::string_view schema_family = "\"support_observation";
+    const bool is_untagged = tag == npos && line.find(schema_family) != npos;
+    while (is_untagged && line.find('{') != npos) {
+        line.remove_prefix(line.find('{'));
+        std::string object = object_in(line);
+        line.remove_prefix(object.size());
+        if (object.find(schema_family) != npos) {
+            records.push_back(std::move(object));
+        }
     }
     // A killed job leaves half a record, and the next one may start on the same line.
     while (tag != npos) {

@@ -115,6 +115,7 @@ def decorated(text, pattern):
 
 FORMS = {
     "bare": lambda t: t.replace(TAG, "").encode("utf-8-sig"),
+    "bare, with no line ends": lambda t: t.replace(TAG, "{job} ").replace("\n", "").encode(),
     "ctest in actions": lambda t: decorated(t, "2026-01-01T00:00:00.1234567Z 12: {}\r\n"),
     "colour": lambda t: decorated(t.replace("] {", "]\x1b[0m {\x1b[1;32m"), "\x1b[0K{{job}} {}\x1b[0m }}\n"),
     "powershell": lambda t: t.replace("\n", "\r\n").encode("utf-16"),

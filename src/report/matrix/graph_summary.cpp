@@ -34,8 +34,8 @@ struct Layout {
     // The stride of an axis of extent 1 means nothing, unless two layouts differ by nothing else.
     bool fits(const Tensor& tensor, bool strictly) const {
         std::int64_t stride = 1;
-        for (auto letter = in_memory.rbegin(); letter != in_memory.rend(); ++letter) {
-            const std::size_t axis = logical.find(*letter);
+        for (std::size_t place = in_memory.size(); place-- > 0;) {
+            const std::size_t axis = logical.find(in_memory[place]);
             if (tensor.strides[axis] != stride && (strictly || tensor.dims[axis] != 1)) {
                 return false;
             }

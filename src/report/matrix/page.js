@@ -13,7 +13,7 @@ function element(tag, properties, ...children) {
   return made;
 }
 
-const number = (n) => n.toLocaleString("en");
+const number = new Intl.NumberFormat("en").format;
 const counted = (n, noun) => `${number(n)} ${noun}${n === 1 ? "" : "s"}`;
 const searchable = (text) => text.toLowerCase().replaceAll("×", "x");
 const heat = (claimed, total) => `heat${claimed === total ? 4 : Math.ceil((3 * claimed) / total)}`;

@@ -1,0 +1,25 @@
+# Only the header is needed here: the library is loaded at run time, and may be of another version.
+set(hint "")
+if(CLAIMGATE_CONDA_DIR)
+    set(hint ${CLAIMGATE_CONDA_DIR}/onnxruntime/include)
+endif()
+find_path(CLAIMGATE_ONNXRUNTIME_INCLUDE_DIR onnxruntime_c_api.h HINTS ${hint}
+          PATH_SUFFIXES onnxruntime onnxruntime/core/session DOC "Folder that holds onnxruntime_c_api.h")
+set(header ${CLAIMGATE_ONNXRUNTIME_INCLUDE_DIR}/onnxruntime_c_api.h)
+set(api_version 0)
+if(EXISTS ${header})
+    file(STRINGS ${header} definition REGEX "^#define ORT_API_VERSION ")
+    string(REGEX MATCH "[0-9]+" api_version "${definition}")
+endif()
+if(api_version LESS 22)
+    message(NOTICE "The onnxruntime plugin is left out: onnxruntime_c_api.h of 1.22 or newer was not found")
+    return()
+endif()
+
+# Where the library that belongs to that header would be. It is the last place that the plugin tries.
+string(REGEX REPLACE "(.*)/include(/.*)?$" "\\1/lib" library_folder ${CLAIMGATE_ONNXRUNTIME_INCLUDE_DIR})
+set_source_files_properties(runtime.cpp PROPERTIES
+    COMPILE_DEFINITIONS CLAIMGATE_ONNXRUNTIME_FOLDER="${library_folder}")
+
+claimgate_plugin(onnxruntime claimgate_sdk)
+target_include_directories(claimgate_plugin_onnxruntime SYSTEM PRIVATE ${CLAIMGATE_ONNXRUNTIME_INCLUDE_DIR})

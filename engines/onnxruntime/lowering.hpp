@@ -1,0 +1,60 @@
+#pragma once
+
+#include "onnxruntime/model.hpp"
+#include "onnxruntime/program.hpp"
+#include "sdk/plugin.hpp"
+
+namespace claimgate::ort {
+
+// What the lower() of each op works with: the model, and the graph's tensors as values in it.
+class Lowering : public Model {
+public:
+    Lowering(const Graph& graph, const Scalars& known) : graph_(graph), known_(known) {}
+    Program run() &&;
+
+    const Tensor& tensor(Uid uid) const { return graph_.tensor(uid); }
+    const Dims& dims(Uid uid) const { return tensor(uid).dims; }
+
+    // An ONNX operator has one type for all its operands. This is the one that loses nothing of these.
+    DataType common_type(std::initializer_list<op::Port> ports) const;
+    // For a formula of several operators, none of which may round to a narrow type.
+    DataType wide_type(std::initializer_list<op::Port> ports) const;
+
+    Value read(Uid uid, DataType type);
+    Value read(Uid uid, DataType type, const Dims& shape);
+    void write(Uid uid, const Value& result);
+    void write_reshaped(Uid uid, const Value& result) { write(uid, reshape(result, dims(uid))); }
+
+    // For an attribute.
+    float scalar(Uid uid);
+    Value table(DataType type, const Dims& shape, std::function<float(std::int64_t index)> element);
+    // Repeats each slice along an axis until the axis has this extent. Updates `shape`.
+    Value stretch(const Value& value, Dims& shape, std::size_t axis, std::int64_t extent);
+
+private:
+    Value stored_as(const Value& result, DataType type);
+
+    const Graph& graph_;
+    const Scalars& known_;
+    const Node* node_ = nullptr;
+    std::map<Uid, Value> values_;
+    Program program_;
+};
+
+// Refuses the graph as invalid unless what a lower() relies on holds. The rest is for ONNX Runtime to judge.
+void require(bool holds, const char* complaint);
+
+// `count` axes, from `first` on.
+Dims axes_from(std::int64_t first, std::int64_t count);
+
+void lower(Lowering& model, const op::Convolution& conv);
+void lower(Lowering& model, const op::Matmul& matmul);
+void lower(Lowering& model, const op::Reduction& reduction);
+void lower(Lowering& model, const op::Resample& pool);
+void lower(Lowering& model, const op::Pointwise& pointwise);
+void lower(Lowering& model, const op::BatchnormInference& norm);
+void lower(Lowering& model, const op::Layernorm& norm);
+void lower(Lowering& model, const op::RmsNorm& norm);
+void lower(Lowering& model, const op::Sdpa& sdpa);
+
+}  // namespace claimgate::ort

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "graph/graph.hpp"
+
+namespace claimgate::ort {
+
+// A graph as an ONNX model, and what to connect to that model when it runs.
+struct Program {
+    struct Port {
+        std::string name;
+        Tensor tensor;
+    };
+    // An input that follows from the graph's settings, such as a causal mask. It may be as large as a
+    // tensor, so it is made only when the model runs.
+    struct Table {
+        std::string name;
+        Dims dims;
+        std::function<float(std::int64_t index)> element;
+    };
+
+    std::string model;
+    std::string summary;
+    std::vector<Port> inputs, outputs;
+    std::vector<Table> tables;
+    // Inputs that ONNX takes as attributes. Unless they were known, the model holds stand-ins for them.
+    std::vector<Uid> late_scalars;
+};
+
+using Scalars = std::map<Uid, float>;
+
+// Throws an sdk::Refusal for a graph that it cannot express.
+Program lower(const Graph& graph, const Scalars& known = {});
+
+}  // namespace claimgate::ort

@@ -1,0 +1,145 @@
+#include "onnxruntime/runtime.hpp"
+
+#include <algorithm>
+
+#include "base/files.hpp"
+#include "os/environment.hpp"
+#include "sdk/plugin.hpp"
+
+namespace claimgate::ort {
+namespace {
+
+constexpr int oldest_api = 18;
+
+std::vector<fs::path> file_names() {
+    const std::string extension(os::SharedLibrary::extension());
+    if (extension == ".dll") {
+        return {"onnxruntime.dll"};
+    }
+    return {"libonnxruntime" + extension + ".1", "libonnxruntime" + extension};
+}
+
+const OrtApiBase& base_of(const os::SharedLibrary& library) {
+    auto* const get_base = library.find<const OrtApiBase*()>("OrtGetApiBase");
+    if (get_base == nullptr) {
+        throw Error(
+            sformat("{} is not ONNX Runtime: it does not export OrtGetApiBase", library.file().string()));
+    }
+    return *get_base();
+}
+
+// Release 1.N has version N of the API, and prints a complaint when it is asked for a later one.
+int newest_api(std::string_view release) {
+    const std::vector<std::string_view> numbers = split(release, '.');
+    const auto minor = numbers.size() > 1 && numbers[0] == "1" ? parse_integer(numbers[1]) : std::nullopt;
+    return static_cast<int>(std::min<std::int64_t>(minor.value_or(0), ORT_API_VERSION));
+}
+
+os::SharedLibrary load(const fs::path& file) {
+    const os::SharedLibrary library(file);
+    if (const std::string release = base_of(library).GetVersionString(); newest_api(release) < oldest_api) {
+        throw Error(sformat("{} is ONNX Runtime {}, but this plugin drives only 1.{} to 1.x",
+                            library.file().string(), release, oldest_api));
+    }
+    return library;
+}
+
+// The search passes over an old release, which may have come with the system.
+os::SharedLibrary find_library(const char* path) {
+    // A build that uploads telemetry may start to before DisableTelemetryEvents can be called.
+    os::set_environment_variable("ORT_DISABLE_TELEMETRY", "1");
+    if (path != nullptr && !fs::is_directory(path)) {
+        return load(path);
+    }
+    const std::vector<fs::path> folders = path != nullptr
+                                              ? std::vector<fs::path>{path}
+                                              : std::vector<fs::path>{"", CLAIMGATE_ONNXRUNTIME_FOLDER};
+    std::vector<std::string> failures;
+    for (const fs::path& folder : folders) {
+        for (const fs::path& name : file_names()) {
+            try {
+                return load(folder / name);
+            } catch (const std::runtime_error& failure) {
+                failures.emplace_back(failure.what());
+            }
+        }
+    }
+    throw sdk::Refusal(CLAIMGATE_UNAVAILABLE,
+                       sformat("ONNX Runtime is not {}in {} ({}). Install it, or name a build with "
+                               "--engine-library",
+                               path != nullptr ? "" : "on the system's library path, nor ",
+                               folders.back().string(), join(failures, "; ")));
+}
+
+struct Failure {
+    OrtErrorCode code;
+    std::string message;
+
+    bool says(std::string_view words) const { return message.find(words) != std::string::npos; }
+};
+
+Failure take(const OrtApi& api, OrtStatus* status) {
+    const Owned<OrtStatus> owned(status, api.ReleaseStatus);
+    return {api.GetErrorCode(status), std::string(trim(api.GetErrorMessage(status)))};
+}
+
+[[noreturn]] void fail(const Failure& failure) {
+    const bool lacks_memory = failure.says("bad_alloc") || failure.says("bad allocation") ||
+                              failure.says("Failed to allocate memory") || failure.says("out of memory");
+    throw sdk::Refusal(lacks_memory ? CLAIMGATE_OUT_OF_MEMORY : CLAIMGATE_ERROR, failure.message);
+}
+
+// Most refusals share the code ORT_FAIL with real failures, and only their words tell them apart. Should
+// those change, the answer is an error: never a wrong decline.
+std::optional<std::string> reason_to_decline(const Failure& failure) {
+    if (failure.says("fallback to CPU EP has been explicitly disabled")) {
+        return "the provider would hand a node to the CPU provider";
+    }
+    if (failure.says("Pad should be smaller than kernel")) {
+        return "ONNX Runtime's pooling needs padding that is smaller than the window";
+    }
+    if (failure.says("official released onnx opset versions")) {
+        return "this ONNX Runtime is too old for the opset that the graph needs";
+    }
+    const bool operator_lacks_type = failure.says("Type Error: Type '") && failure.says("of input parameter");
+    if (failure.code == ORT_NOT_IMPLEMENTED || operator_lacks_type) {
+        return failure.message;
+    }
+    return std::nullopt;
+}
+
+}  // namespace
+
+Runtime::Runtime(const char* path)
+    : library_(find_library(path)),
+      version_(base_of(library_).GetVersionString()),
+      api_version_(newest_api(version_)),
+      api_(base_of(library_).GetApi(api_version_)) {
+    if (api_ == nullptr) {
+        throw Error(sformat("{} lacks version {} of the API", library_.file().string(), api_version_));
+    }
+    environment_ = make(api_->ReleaseEnv, api_->CreateEnv, ORT_LOGGING_LEVEL_ERROR, "claimgate");
+    check(api_->DisableTelemetryEvents(environment()));
+}
+
+void Runtime::check(OrtStatus* status) const {
+    if (status != nullptr) {
+        fail(take(*api_, status));
+    }
+}
+
+void Runtime::check_support(OrtStatus* status) const {
+    if (status == nullptr) {
+        return;
+    }
+    const Failure failure = take(*api_, status);
+    if (const std::optional<std::string> reason = reason_to_decline(failure)) {
+        sdk::decline(*reason);
+    }
+    if (failure.code == ORT_INVALID_GRAPH || failure.says("ShapeInferenceError")) {
+        throw sdk::Refusal(CLAIMGATE_INVALID_GRAPH, failure.message);
+    }
+    fail(failure);
+}
+
+}  // namespace claimgate::ort

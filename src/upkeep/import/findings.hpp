@@ -1,0 +1,56 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "base/error.hpp"
+#include "graph/tensor.hpp"
+
+namespace claimgate::importing {
+
+// Well-formed input that no graph says exactly. It costs one node or line, where any other Error stops
+// the import.
+class Inexpressible : public Error {
+public:
+    explicit Inexpressible(const std::string& reason) : Error(reason) {}
+};
+
+inline void express_if(bool possible, const std::string& reason_if_not) {
+    if (!possible) {
+        throw Inexpressible(reason_if_not);
+    }
+}
+
+// Reasons that several readers give.
+inline constexpr const char* only_moves_data = "it only moves or selects data";
+inline constexpr const char* quantised = "quantised models are out of scope";
+inline constexpr const char* no_equivalent = "no graph op has the same meaning";
+
+// A valid graph on its way into a tree.
+struct Candidate {
+    std::string graph;                  // hipDNN's JSON.
+    std::string metadata = "{}";        // A JSON object of what the case should say about itself.
+    std::map<Uid, std::string> golden;  // The bytes of every tensor that needs a file, or of none.
+    std::string origin;                 // Such as "run.log:12".
+    std::string label;                  // Names its folder, if it has too many nodes to list there.
+    std::string id_stem;                // Starts its id. If empty, its shapes do.
+};
+
+// What was read from one input.
+struct Findings {
+    using OpAndReason = std::pair<std::string, std::string>;
+
+    std::vector<Candidate> candidates;
+    std::map<OpAndReason, std::uint64_t> left_out;
+    // Nodes of models, lines of logs and graph files. With `left_out`, these are all that were met.
+    std::uint64_t expressed = 0;
+    std::uint64_t constant_nodes = 0;
+    // ONNX test cases that became one graph with golden data, and the others by reason.
+    std::uint64_t whole_tests = 0;
+    std::map<std::string, std::uint64_t> other_tests;
+};
+
+}  // namespace claimgate::importing

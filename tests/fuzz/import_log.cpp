@@ -1,0 +1,28 @@
+// A oneDNN or MIOpen log. Each graph that comes of it must be fit for a sweep.
+#include "catalog/sweep.hpp"
+#include "support/fuzz.hpp"
+#include "upkeep/import/identity.hpp"
+#include "upkeep/import/level.hpp"
+#include "upkeep/import/logs.hpp"
+#include "upkeep/import/naming.hpp"
+#include "upkeep/import/sweep_form.hpp"
+
+namespace claimgate::fuzz {
+
+void feed(std::string_view input) {
+    using namespace importing;
+    for (const Candidate& candidate : read_log(input, "log", true).candidates) {
+        const json::Document source(candidate.graph, "graph");
+        const Graph graph = parse_graph(source.root());
+        why_not_full(graph, false);
+        const SweepForm form = sweep_form(source.root(), shape_name(graph));
+        const json::Document graph_template(form.graph_template, "template");
+        const json::Document entry(sformat(R"({{"values": {}}})", form.values), "case");
+        json::Arena arena;
+        const json::Value expanded = expand_case(graph_template.root(), entry.root(), arena);
+        require(graph_identity(expanded, parse_graph(expanded)) == graph_identity(source.root(), graph),
+                "a case expands to the graph that it was made of");
+    }
+}
+
+}  // namespace claimgate::fuzz

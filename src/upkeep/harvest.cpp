@@ -196,12 +196,15 @@ void absorb(HarvestReport& report, const HarvestReport& part, std::size_t max_li
 HarvestReport harvest(const HarvestOptions& options, const std::function<void(std::string_view)>& on_patch) {
     const std::vector<Bundle> bundles = discover(options.tree).bundles;
     Ledger ledger(bundles);
+    std::vector<std::string> remarks;
     for (const fs::path& input : options.inputs) {
         const std::string name = input.string();
-        read_harvest_input(input, [&](std::string_view line) { ledger.add_line(line, name); });
+        const auto on_line = [&](std::string_view line) { ledger.add_line(line, name); };
+        std::ranges::move(read_harvest_input(input, on_line), std::back_inserter(remarks));
     }
 
-    HarvestReport report{.records = ledger.records(),
+    HarvestReport report{.remarks = std::move(remarks),
+                         .records = ledger.records(),
                          .undated_records = ledger.undated_records(),
                          .skipped_records = ledger.skipped_records(),
                          .patch_root = patch_root_for(options.tree)};

@@ -32,6 +32,7 @@ struct Coverage {
 };
 
 struct HarvestReport {
+    std::vector<std::string> remarks;  // About testers' evidence among the inputs.
     std::uint64_t records = 0;
     std::uint64_t undated_records = 0;
     SkippedByReason skipped_records;

@@ -8,6 +8,8 @@
 #include <archive_entry.h>
 
 #include "base/error.hpp"
+#include "base/text.hpp"
+#include "upkeep/harvest_evidence.hpp"
 
 namespace claimgate {
 namespace {
@@ -22,17 +24,26 @@ public:
         check(archive_read_open_filename(reader_.get(), file == "-" ? nullptr : name_.c_str(), block_size));
     }
 
+    // False if this turns out to be a tester's evidence, which has a reader of its own.
     // NOLINTNEXTLINE(misc-no-recursion): bounded by max_nesting.
-    void read(const LineHandler& on_line) {
+    [[nodiscard]] bool read(const LineHandler& on_line) {
         archive_entry* entry = nullptr;
         while (check(archive_read_next_header(reader_.get(), &entry)) != ARCHIVE_EOF) {
             if (archive_format(reader_.get()) == ARCHIVE_FORMAT_RAW) {
                 read_text(on_line);
-            } else if (archive_entry_filetype(entry) == AE_IFREG) {
-                const char* member = archive_entry_pathname(entry);
-                Container(*this, member != nullptr ? member : "a member").read(on_line);
+                continue;
+            }
+            const char* path = archive_entry_pathname(entry);
+            const std::string member = path != nullptr ? path : "a member";
+            if (is_named_as_evidence(fs::path(member).parent_path())) {
+                return false;
+            }
+            if (archive_entry_filetype(entry) == AE_IFREG && !Container(*this, member).read(on_line)) {
+                throw Error({name_},
+                            member + " is a tester's evidence; unpack it from here, and give it by name");
             }
         }
+        return true;
     }
 
 private:
@@ -105,7 +116,8 @@ private:
 std::vector<fs::path> files_below(const fs::path& folder) {
     std::vector<fs::path> files;
     for (const fs::directory_entry& entry : fs::recursive_directory_iterator(folder)) {
-        if (entry.is_regular_file()) {
+        // The collector leaves a readable copy beside each archive.
+        if (entry.is_regular_file() && !is_named_as_evidence(entry.path().parent_path())) {
             files.push_back(entry.path());
         }
     }
@@ -115,14 +127,34 @@ std::vector<fs::path> files_below(const fs::path& folder) {
 
 }  // namespace
 
-void read_harvest_input(const fs::path& input, const LineHandler& on_line) {
+std::vector<std::string> read_harvest_input(const fs::path& input, const LineHandler& on_line) {
     if (std::error_code ignored; input != "-" && !fs::exists(input, ignored)) {
         throw Error({input.string()}, "no such file or folder");
     }
+    std::vector<std::string> remarks;
+    std::uint64_t unchecked = 0;
+    const auto on_plain_line = [&](std::string_view line) {
+        if (is_evidence_observation(line)) {
+            ++unchecked;
+        } else {
+            on_line(line);
+        }
+    };
     for (const fs::path& file :
          input != "-" && fs::is_directory(input) ? files_below(input) : std::vector{input}) {
-        Container(file).read(on_line);
+        if (Container(file).read(on_plain_line)) {
+            continue;
+        }
+        if (file == "-") {
+            throw Error({"standard input"}, "this is a tester's evidence; give it by name");
+        }
+        read_evidence(file, on_line, remarks);
     }
+    if (unchecked > 0 || (fs::is_directory(input) && is_named_as_evidence((input / "").parent_path()))) {
+        remarks.push_back(input.string() +
+                          ": unpacked evidence cannot be checked, so it is left out; give the archive");
+    }
+    return remarks;
 }
 
 }  // namespace claimgate

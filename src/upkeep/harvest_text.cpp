@@ -53,7 +53,8 @@ void describe_proposal(Lines& lines, const HarvestReport& report, const HarvestO
 }  // namespace
 
 Lines describe(const HarvestReport& report, const HarvestOptions& options) {
-    Lines lines{sformat("Read {}.", counted(report.records, "observation"))};
+    Lines lines = report.remarks;
+    lines.push_back(sformat("Read {}.", counted(report.records, "observation")));
     if (report.undated_records > 0) {
         lines.push_back(sformat("{} had no usable timestamp, and counted as the oldest.",
                                 counted(report.undated_records, "observation")));

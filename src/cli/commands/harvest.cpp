@@ -12,7 +12,8 @@ public:
         flags.value("tree", "TREE", options_.tree, "The folder of bundles").required();
         flags
             .values("input", "INPUT", options_.inputs,
-                    "Logs or observation files; a gzip, zip or folder of them; - for standard input")
+                    "Logs, observation files or evidence archives; a gzip, zip or folder of them; - for "
+                    "standard input")
             .required();
         flags.toggle("--apply", options_.apply, "Write the proposed claims");
         flags.toggle("--confirmed-only", options_.confirmed_only,

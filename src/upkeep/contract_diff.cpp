@@ -272,7 +272,9 @@ ContractDiff diff_contracts(const fs::path& base, const std::string& base_name, 
             change.detail.replace(0, base.string().size(), base_name);
         }
     }
-    std::ranges::stable_sort(diff.changes, {}, &ContractChange::kind);
+    std::ranges::sort(diff.changes, {}, [](const ContractChange& change) {
+        return std::tie(change.kind, change.bundle, change.ids.front(), change.detail);
+    });
     return diff;
 }
 

@@ -14,4 +14,7 @@ numerics::Arrays compute_gpu_reference(const Case& subject, std::string_view gra
                                        const numerics::Images& inputs, const numerics::Settings& settings,
                                        const VerificationOptions& options);
 
+// The device that `--verification-mode gpu` would use, or why there is none.
+std::string describe_gpu_reference(const VerificationOptions& options);
+
 }  // namespace claimgate

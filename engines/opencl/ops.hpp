@@ -1,0 +1,24 @@
+#pragma once
+
+#include "numerics/evaluation.hpp"
+#include "opencl/device.hpp"
+
+// Each computes a node on the device, and bounds it by the CPU reference's error model.
+namespace claimgate::opencl {
+
+struct Step {
+    Device& device;
+    numerics::Evaluation& evaluation;  // Holds the arrays between nodes.
+    const numerics::Arithmetic& arithmetic;
+};
+
+inline constexpr double float_roundoff = 0x1p-24;
+// Attention keeps this many scores on the device at a time, or those of one query.
+inline constexpr std::int64_t scores_on_device = 1 << 24;
+
+void compute(const op::Convolution& conv, const Step& step);
+void compute(const op::Matmul& matmul, const Step& step);
+void compute(const op::Pointwise& pointwise, const Step& step);
+void compute(const op::Sdpa& sdpa, const Step& step);
+
+}  // namespace claimgate::opencl

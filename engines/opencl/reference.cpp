@@ -1,0 +1,96 @@
+#include "opencl/reference.hpp"
+
+#include "base/overloaded.hpp"
+#include "base/text.hpp"
+#include "opencl/ops.hpp"
+
+namespace claimgate::opencl {
+namespace {
+
+using Feature = std::optional<std::string>;
+
+Feature when(bool condition, const char* feature) {
+    return condition ? Feature(feature) : std::nullopt;
+}
+
+Feature missing_in(const Node& node) {
+    return std::visit(Overloaded{[](const op::Convolution& conv) {
+                                     return when(conv.stride.size() > 3,
+                                                 "convolution over more than three axes");
+                                 },
+                                 [&](const op::Sdpa& sdpa) {
+                                     return sdpa.backward ? Feature("attention's backward pass")
+                                                          : when(node.compute_type != DataType::Float,
+                                                                 "attention whose compute type is not float");
+                                 },
+                                 [](const op::Matmul&) { return Feature(); },
+                                 [](const op::Pointwise&) { return Feature(); },
+                                 [&](const auto&) { return Feature("the op " + node.op_name()); }},
+                      node.op);
+}
+
+// The device holds one node's operands at a time, and must leave room for the engines.
+Feature missing_memory(const Graph& graph, const Node& node, const Device& device) {
+    const auto real_size = static_cast<double>(device.real_size());
+    double total = std::holds_alternative<op::Sdpa>(node.op) ? scores_on_device * real_size : 0;
+    double largest = 0;
+    for (const Uid uid : node.reads) {
+        const double bytes = 2 * real_size * static_cast<double>(graph.tensor(uid).element_count());
+        total += bytes;
+        largest = std::max(largest, bytes);
+    }
+    if (total > static_cast<double>(device.info().memory_bytes) / 2 ||
+        largest > static_cast<double>(device.info().largest_buffer)) {
+        return sformat("room on {} for {}", device.info().name, byte_size(total));
+    }
+    return std::nullopt;
+}
+
+}  // namespace
+
+std::optional<std::string> missing_feature(const Graph& graph, const Device& device) {
+    if (Feature feature = numerics::missing_feature(graph)) {
+        return feature;
+    }
+    if (!device.is_wide() && std::ranges::count(graph.tensors, DataType::Double, &Tensor::type) > 0) {
+        return "double tensors when it computes in float";
+    }
+    for (const Node& node : graph.nodes) {
+        for (const Feature& feature : {missing_in(node), missing_memory(graph, node, device)}) {
+            if (feature) {
+                return feature;
+            }
+        }
+    }
+    return std::nullopt;
+}
+
+numerics::Arrays compute_reference(const Graph& graph, const numerics::Images& inputs,
+                                   const numerics::Settings& settings, Device& device) {
+    if (const Feature feature = missing_feature(graph, device)) {
+        throw Error("the GPU reference lacks " + *feature);
+    }
+    numerics::Evaluation evaluation(graph, inputs, settings);
+    for (const Node& node : graph.nodes) {
+        const numerics::Arithmetic arithmetic = numerics::arithmetic_of(graph, node, settings);
+        const Step step{device, evaluation, arithmetic};
+        std::visit(Overloaded{[&](const op::Pointwise& pointwise) {
+                                  // Coordinates take no arithmetic.
+                                  pointwise.mode == PointwiseMode::GenIndex ? evaluation.run(node)
+                                                                            : compute(pointwise, step);
+                              },
+                              [&](const auto& op) {
+                                  if constexpr (requires { compute(op, step); }) {
+                                      compute(op, step);
+                                  }
+                              }},
+                   node.op);
+    }
+    numerics::Arrays outputs;
+    for (const Tensor* output : graph.outputs()) {
+        outputs[output->uid] = evaluation.take(output->uid);
+    }
+    return outputs;
+}
+
+}  // namespace claimgate::opencl

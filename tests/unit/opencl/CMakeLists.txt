@@ -1,0 +1,3 @@
+if(TARGET claimgate_opencl)
+    claimgate_unit_tests(opencl claimgate_opencl claimgate_catalog)
+endif()

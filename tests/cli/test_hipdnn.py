@@ -176,6 +176,7 @@ def test_a_plugin_passed_over_for_its_api_version_is_named_as_a_cause(tree, rocm
         ("hip:illegal-address", "execution-failed", "illegal memory access"),
         ("miopen:wrong", "mismatch", "1 of 6"),
         ("miopen:writes-nothing", "mismatch", "never written"),
+        ("miopen:overrun", "stray-write", "sum"),
     ],
 )
 def test_a_failure_higher_up_names_its_rung(claimed, rocm, part, outcome, reason):
@@ -199,6 +200,33 @@ def test_the_real_hip_runtime_without_a_gpu_fails_the_run(claimed):
         pytest.skip("this machine has an AMD GPU")
     result = run(claimed, *DEFAULTS, env={"ROCM_PATH": CONDA / "hip"})
     assert result.code != 0 and "finds no GPU" in result.err and "(100)" in result.err
+
+
+def test_both_cmake_helpers_enforce_claims(claimed, rocm, tmp_path):
+    subprocess.run(["cmake", "--install", BUILD, "--prefix", "prefix"], check=True, capture_output=True)
+    (tmp_path / "CMakeLists.txt").write_text(f"""
+        cmake_minimum_required(VERSION 3.25)
+        project(provider NONE)
+        enable_testing()
+        find_package(claimgate REQUIRED)
+        add_library(miopen_plugin MODULE IMPORTED)
+        set_target_properties(miopen_plugin PROPERTIES IMPORTED_LOCATION "{MIOPEN}")
+        set(CLAIMGATE_BUNDLE_DIR "{claimed}")
+        add_external_integration_test_target(TARGET_NAME one PLUGIN_TARGET miopen_plugin ENGINE_NAME {ENGINE})
+        add_external_integration_test_target_all_engines(TARGET_NAME all_engines PLUGIN_TARGET miopen_plugin)
+    """)
+    subprocess.run(["cmake", "-GNinja", "-Bbuild", f"-DCMAKE_PREFIX_PATH={tmp_path}/prefix"], check=True)
+
+    def ctest(*parts):
+        words = ["ctest", "--test-dir", "build", "-V"]
+        return subprocess.run(
+            words, env=environment(rocm.playing(*parts)), capture_output=True, text=True
+        ).stdout
+
+    assert "0 tests failed out of 2" in ctest()
+    assert rocm.executed() == {ENGINE, SIBLING}
+    declined = ctest("miopen:declines")
+    assert "2 tests failed out of 2" in declined and "claim-broken" in declined
 
 
 MISUSE = """

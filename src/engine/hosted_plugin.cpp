@@ -57,11 +57,11 @@ HostedPlugin::HostedPlugin() {
     host_.struct_size = sizeof(claimgate_host);
     host_.explain = [](const claimgate_host* host, const char* reason) { owner(host)->explain(reason); };
     host_.describe_session = [](const claimgate_host* host, auto* info) {
-        owner(host)->describe_session(*info);
+        owner(host)->describe_session(info);
     };
-    host_.add_engine = [](const claimgate_host* host, auto* info) { owner(host)->add_engine(*info); };
+    host_.add_engine = [](const claimgate_host* host, auto* info) { owner(host)->add_engine(info); };
     host_.give_verdict = [](const claimgate_host* host, auto* verdict) {
-        owner(host)->give_verdict(*verdict);
+        owner(host)->give_verdict(verdict);
     };
 }
 
@@ -133,7 +133,9 @@ Answer HostedPlugin::answer(const Request& request) {
 }
 
 Status HostedPlugin::query(const std::string& graph) {
+    is_in_query_ = true;
     const Status status = checked(table_->query(session_, graph.c_str(), graph.size()));
+    is_in_query_ = false;
     // Silence is not a decline.
     if (status == Status::Ok && answer_.verdicts.size() != info_.engines.size()) {
         breach(sformat("query gave {} for {}", counted(answer_.verdicts.size(), "verdict"),
@@ -195,41 +197,53 @@ void HostedPlugin::explain(const char* reason) {
     answer_.reason = text_of(reason);
 }
 
-void HostedPlugin::describe_session(const claimgate_session_info& info) {
-    if (info.struct_size < sizeof info) {
-        breach("claimgate_session_info.struct_size is too small");
+template <class Struct>
+bool HostedPlugin::is_in_order(std::string_view callback, bool is_its_time, const Struct* given) {
+    if (!is_its_time) {
+        breach(sformat("{} was called at the wrong time", callback));
+    } else if (given == nullptr) {
+        breach(sformat("{} was given NULL", callback));
+    } else if (given->struct_size < sizeof *given) {
+        breach(sformat("{} was given a struct_size of {}, not {} or more", callback, given->struct_size,
+                       sizeof *given));
+    }
+    return breach_.empty();
+}
+
+void HostedPlugin::describe_session(const claimgate_session_info* info) {
+    if (is_in_order("describe_session", !is_open_, info)) {
+        info_.library_file = text_of(info->library_file);
+        info_.library_version = text_of(info->library_version);
+        info_.rocm_version = text_of(info->rocm_version);
+        info_.max_workers = info->max_workers;
+    }
+}
+
+void HostedPlugin::add_engine(const claimgate_engine_info* info) {
+    if (!is_in_order("add_engine", !is_open_, info)) {
         return;
     }
-    info_.library_file = text_of(info.library_file);
-    info_.library_version = text_of(info.library_version);
-    info_.rocm_version = text_of(info.rocm_version);
-    info_.max_workers = info.max_workers;
-}
-
-void HostedPlugin::add_engine(const claimgate_engine_info& info) {
-    if (info.struct_size < sizeof info) {
-        breach("claimgate_engine_info.struct_size is too small");
-    } else if (is_open_) {
-        breach("an engine was added after open");
-    } else if (info_.engines.size() == protocol::max_engines) {
+    if (info_.engines.size() == protocol::max_engines) {
         breach(sformat("a plugin may have at most {} engines", protocol::max_engines));
     } else {
-        info_.engines.push_back({text_of(info.name), text_of(info.arch), text_of(info.device),
-                                 info.memory_bytes, (info.arithmetic & CLAIMGATE_INEXACT_ON_INTEGERS) == 0});
+        info_.engines.push_back({text_of(info->name), text_of(info->arch), text_of(info->device),
+                                 info->memory_bytes,
+                                 (info->arithmetic & CLAIMGATE_INEXACT_ON_INTEGERS) == 0});
     }
 }
 
-void HostedPlugin::give_verdict(const claimgate_verdict& verdict) {
-    if (verdict.struct_size < sizeof verdict) {
-        breach("claimgate_verdict.struct_size is too small");
-    } else if (verdict.engine >= info_.engines.size()) {
-        breach(sformat("a verdict is for engine {}, which does not exist", verdict.engine));
-    } else if (std::ranges::count(answer_.verdicts, verdict.engine, &Verdict::engine) > 0) {
-        breach(sformat("{} got two verdicts", info_.engines[verdict.engine].name));
+void HostedPlugin::give_verdict(const claimgate_verdict* verdict) {
+    if (!is_in_order("give_verdict", is_in_query_, verdict)) {
+        return;
+    }
+    if (verdict->engine >= info_.engines.size()) {
+        breach(sformat("a verdict is for engine {}, which does not exist", verdict->engine));
+    } else if (std::ranges::count(answer_.verdicts, verdict->engine, &Verdict::engine) > 0) {
+        breach(sformat("{} got two verdicts", info_.engines[verdict->engine].name));
     } else {
-        answer_.verdicts.push_back({verdict.engine, checked(verdict.status), text_of(verdict.reason),
-                                    text_of(verdict.implementation),
-                                    (verdict.arithmetic & CLAIMGATE_INEXACT_ON_INTEGERS) == 0});
+        answer_.verdicts.push_back({verdict->engine, checked(verdict->status), text_of(verdict->reason),
+                                    text_of(verdict->implementation),
+                                    (verdict->arithmetic & CLAIMGATE_INEXACT_ON_INTEGERS) == 0});
     }
 }
 

@@ -1,5 +1,7 @@
 #include "cli/command.hpp"
 #include "cli/common_flags.hpp"
+#include "gate/gpu_reference.hpp"
+#include "gate/plugin_check.hpp"
 #include "os/system.hpp"
 #include "report/summary_text.hpp"
 
@@ -21,11 +23,49 @@ void print_plugin(const Console& out, const PluginInfo& plugin) {
     out.table(rows, rows.front().size());
 }
 
+int print_check(const Console& out, const std::vector<RuleResult>& results) {
+    std::size_t broken = 0;
+    std::size_t not_checked = 0;
+    for (const RuleResult& result : results) {
+        if (!result.breaches.empty()) {
+            ++broken;
+            out.line(out.styled(Style::Red, "BROKEN       ") + result.rule);
+        } else if (!result.not_checked.empty()) {
+            ++not_checked;
+            out.line(out.styled(Style::Yellow, "not checked  ") +
+                     sformat("{}: {}", result.rule, result.not_checked));
+        } else {
+            out.line(out.styled(Style::Green, "kept         ") + result.rule);
+        }
+        for (const std::string& breach : result.breaches) {
+            out.safe_lines(breach, "             - ", "               ");
+        }
+    }
+    out.line(sformat("\n{}: {} kept, {} broken, {} not checked{}", broken > 0 ? "FAILED" : "PASSED",
+                     counted(results.size() - broken - not_checked, "rule"), broken, not_checked,
+                     broken > 0 ? "; see docs/writing-an-engine.md#the-rules" : ""));
+    return broken > 0 ? exit_failed : exit_passed;
+}
+
 class Engines : public Command {
 public:
-    void declare(Flags& flags) override { declare_plugins(flags, options_); }
+    void declare(Flags& flags) override {
+        flags.value("--check", "PLUGIN", checked_, "Try this plugin against the rules of the plugin ABI");
+        declare_plugins(flags, options_);
+    }
 
-    int run() override {
+    int run() override { return checked_ ? check() : list(); }
+
+private:
+    int check() {
+        if (!options_.articles.empty()) {
+            throw Error("--check names the one plugin to try; leave out --test-article");
+        }
+        options_.articles = {*checked_};
+        return print_check(Console(stdout), check_plugin(options_));
+    }
+
+    int list() const {
         const Fleet fleet(options_);
         const Console out(stdout);
         for (const auto& plugin : fleet.plugins()) {
@@ -36,17 +76,23 @@ public:
                      " is not available here");
             out.safe_lines(plugin.reason, "  ", "  ");
         }
+        if (options_.articles.empty()) {
+            out.line(out.styled(Style::Bold, "GPU reference"));
+            out.safe_lines(describe_gpu_reference(
+                               {.mode = VerificationMode::Gpu, .device_index = options_.device_index}),
+                           "  ", "  ");
+        }
         if (fleet.engines().empty()) {
             out.line("No engine is loaded.");
         }
         return fleet.engines().empty() ? exit_failed : exit_passed;
     }
 
-private:
+    std::optional<std::string> checked_;
     FleetOptions options_;
 };
 
-const Registration engines({"engines", "Show the plugins, their libraries, engines and archs",
+const Registration engines({"engines", "Show the plugins, their libraries, engines and archs, or check one",
                             make<Engines>});
 
 }  // namespace

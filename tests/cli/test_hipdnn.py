@@ -11,6 +11,8 @@ from harness import (
     BUILD,
     CONDA,
     HERE,
+    PROGRAM,
+    ROOT,
     SANITIZED,
     add_graph,
     claimgate,
@@ -203,19 +205,20 @@ def test_the_real_hip_runtime_without_a_gpu_fails_the_run(claimed):
 
 
 def test_both_cmake_helpers_enforce_claims(claimed, rocm, tmp_path):
-    subprocess.run(["cmake", "--install", BUILD, "--prefix", "prefix"], check=True, capture_output=True)
     (tmp_path / "CMakeLists.txt").write_text(f"""
         cmake_minimum_required(VERSION 3.25)
         project(provider NONE)
         enable_testing()
-        find_package(claimgate REQUIRED)
+        add_executable(claimgate::claimgate IMPORTED)
+        set_target_properties(claimgate::claimgate PROPERTIES IMPORTED_LOCATION "{PROGRAM}")
+        include("{ROOT}/cmake/ClaimgateTestHelpers.cmake")
         add_library(miopen_plugin MODULE IMPORTED)
         set_target_properties(miopen_plugin PROPERTIES IMPORTED_LOCATION "{MIOPEN}")
         set(CLAIMGATE_BUNDLE_DIR "{claimed}")
         add_external_integration_test_target(TARGET_NAME one PLUGIN_TARGET miopen_plugin ENGINE_NAME {ENGINE})
         add_external_integration_test_target_all_engines(TARGET_NAME all_engines PLUGIN_TARGET miopen_plugin)
     """)
-    subprocess.run(["cmake", "-GNinja", "-Bbuild", f"-DCMAKE_PREFIX_PATH={tmp_path}/prefix"], check=True)
+    subprocess.run(["cmake", "-GNinja", "-Bbuild"], check=True)
 
     def ctest(*parts):
         words = ["ctest", "--test-dir", "build", "-V"]

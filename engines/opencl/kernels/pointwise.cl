@@ -1,8 +1,10 @@
 // An item is one element of the result, by its offset. Its result is the value in two parts, the error that
 // it inherits, and the magnitude to which a kernel's own error is relative, or ROUNDED_ONCE.
-// The host declares the modes, as mode_abs and so on.
+// The host declares the modes, as mode_abs and so on. The allowances are those of
+// src/numerics/ops/pointwise.cpp, and tests/unit/opencl fails if the two drift apart.
 
 #define ROUNDED_ONCE -1.0
+#define LOGARITHM_SLACK 8.0
 #define GELU_CUBIC 0.044715
 #define ROOT_TWO_OVER_PI 0.79788456080286535588
 #define ROOT_HALF 0.70710678118654752440
@@ -156,11 +158,11 @@ real own_magnitude(Op op, real size, real a, real b, real least_a) {
     case mode_erf:
     case mode_sigmoid_fwd:
     case mode_tanh_fwd: return 1.0;
-    case mode_log: return 1.0 + size;
+    case mode_log: return LOGARITHM_SLACK + size;
     case mode_sin: return 1.0 + a / 8.0;
     case mode_tan: return (1.0 + size * size) * (1.0 + a / 8.0);
     case mode_elu_fwd: return size + alpha;
-    case mode_softplus_fwd: return size + 1.0 / beta;
+    case mode_softplus_fwd: return size + LOGARITHM_SLACK / beta;
     case mode_gelu_approx_tanh_fwd:
     case mode_gelu_fwd:
     case mode_swish_fwd:

@@ -9,6 +9,7 @@
 #include "catalog/case.hpp"
 #include "numerics/evaluation.hpp"
 #include "numerics/numerics.hpp"
+#include "opencl/ops.hpp"
 #include "opencl/reference.hpp"
 #include "os/system.hpp"
 #include "sdk/plugin.hpp"
@@ -166,6 +167,28 @@ TEST_P(AgreementTest, OnEveryPointwiseMode) {
             const Graph graph = pointwise_graph(*pointwise_modes.find(word), inexact);
             expect_agreement(graph, numerics::make_inputs(graph));
         }
+    }
+}
+
+Graph single_node_graph(const op::Any& op, const std::vector<Dims>& shapes) {
+    Graph graph{.nodes = {{.compute_type = DataType::Float, .op = op}}};
+    for (const Dims& dims : shapes) {
+        const Uid uid = std::ssize(graph.tensors) + 1;
+        graph.tensors.push_back(
+            {.uid = uid, .type = DataType::Float, .dims = dims, .strides = packed_strides(dims)});
+        (uid == std::ssize(shapes) ? graph.nodes[0].writes : graph.nodes[0].reads).push_back(uid);
+    }
+    return graph;
+}
+
+TEST_P(AgreementTest, OnWorkThatTakesSeveralLaunches) {
+    const Dims sequence{1, 2, 3000, 2};
+    ASSERT_GT(2 * 3000 * 3000, scores_on_device);
+    for (const Graph& graph :
+         {single_node_graph(op::Matmul{1, 2, 3}, {{1100, 2}, {2, 1000}, {1100, 1000}}),
+          single_node_graph(op::Sdpa{.q = 1, .k = 2, .v = 3, .o = 4, .left_bound = 100, .right_bound = 0},
+                            {sequence, sequence, sequence, sequence})}) {
+        expect_agreement(graph, numerics::make_inputs(graph));
     }
 }
 

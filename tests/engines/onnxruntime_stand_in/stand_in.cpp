@@ -11,6 +11,7 @@
 // Under the name of NVIDIA's driver or of the HIP runtime, it also plays a machine with two GPUs.
 #include <cstdio>
 #include <cstring>
+#include <new>
 #include <sstream>
 #include <string>
 #include <vector>
@@ -45,6 +46,7 @@ OrtStatus* list_providers(char*** names, int* count) noexcept {
     for (std::string word; list >> word;) {
         words.push_back(word + "ExecutionProvider");
     }
+    pointers.reserve(words.size());
     for (std::string& word : words) {
         pointers.push_back(word.data());
     }
@@ -68,7 +70,7 @@ OrtStatus* create_session(const OrtEnv* env, const void* model, size_t size, con
 
 void play_cuda(OrtApi& api) {
     api.CreateCUDAProviderOptions = [](OrtCUDAProviderOptionsV2** options) noexcept -> OrtStatus* {
-        *options = reinterpret_cast<OrtCUDAProviderOptionsV2*>(new std::string("CUDA"));
+        *options = reinterpret_cast<OrtCUDAProviderOptionsV2*>(new (std::nothrow) std::string("CUDA"));
         return nullptr;
     };
     api.UpdateCUDAProviderOptions = [](OrtCUDAProviderOptionsV2* options, const char* const* keys,

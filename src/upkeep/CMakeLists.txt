@@ -1,2 +1,2 @@
-claimgate_layer(upkeep claimgate_report $<TARGET_NAME_IF_EXISTS:claimgate_evidence>)
+claimgate_layer(upkeep claimgate_evidence)
 target_link_libraries(claimgate_upkeep PRIVATE claimgate_libarchive)

@@ -1,0 +1,37 @@
+"""What version 1 stored still opens, whole. The evidence samples are read in test_evidence_inspect.py."""
+
+import shutil
+
+import pytest
+from harness import ROOT, Tree, claimgate, run
+
+SAMPLES = ROOT / "tests/samples/v1"
+
+
+@pytest.fixture
+def stored(tmp_path):
+    return Tree(shutil.copytree(SAMPLES / "tree", tmp_path / "stored"))
+
+
+def test_sidecars_and_golden_data(stored):
+    result = run(stored, "--ta", "example", "--verification-mode", "golden", code=0)
+    assert [(r["outcome"], r.get("oracle")) for r in result.records] == [
+        ("held", "golden"),
+        ("held", None),
+        ("held", "golden"),
+    ]
+    claimgate("golden", "check", stored, code=0)
+    claimgate("lint", stored, code=0)
+
+
+def test_results(stored):
+    merged = claimgate("merge", SAMPLES / "results.jsonl", "--tree", stored, code=0)
+    assert "3 of 3 claims held; 2 verified" in merged.out
+
+
+def test_observations(stored):
+    claimed = stored.snapshot()
+    for sidecar in stored.path.rglob("*support.json"):
+        sidecar.unlink()
+    claimgate("harvest", stored, SAMPLES / "observations.jsonl", "--confirmed-only", "--apply", code=0)
+    assert stored.snapshot() == claimed

@@ -69,7 +69,10 @@ public:
         pack_b(b);
         for (std::int64_t i = 0; i < std::ssize(a.rows); i += tile_rows) {
             const auto strip = strip_of({a.data, slice(a.rows, i, tile_rows), a.columns}, a_in_place);
+            const OffsetSpan next_rows =
+                slice(a.rows, std::min(i + tile_rows, std::ssize(a.rows)), tile_rows);
             for (std::int64_t j = 0; j < std::ssize(c.columns); j += width_) {
+                prefetch({a.data, next_rows, a.columns}, j);
                 const Matrix<double> tile{c.data, slice(c.rows, i, tile_rows), slice(c.columns, j, width_)};
                 const bool direct =
                     c_in_place && tile.rows.size() == tile_rows && std::ssize(tile.columns) == width_;
@@ -94,19 +97,36 @@ private:
 
     // Into panels a tile wide, the last filled up with zeros.
     void pack_b(const Matrix<const double>& b) {
-        double* to = space_.b.data();
-        for (std::int64_t j = 0; j < std::ssize(b.columns); j += width_) {
-            const OffsetSpan columns = slice(b.columns, j, width_);
-            if (std::ssize(columns) < width_) {
-                std::fill_n(to, b.rows.size() * width_, 0);
-            }
-            for (const std::int64_t row : b.rows) {
-                const double* from = b.data + row;
+        const std::int64_t depth = std::ssize(b.rows);
+        const std::int64_t columns = std::ssize(b.columns);
+        if (columns % width_ != 0) {
+            std::fill_n(space_.b.data() + columns / width_ * width_ * depth, depth * width_, 0);
+        }
+        // A few rows at a time, so that whole cache lines are used whichever way b is stored.
+        constexpr std::int64_t rows_at_a_time = 8;
+        for (std::int64_t k = 0; k < depth; k += rows_at_a_time) {
+            for (std::int64_t j = 0; j < columns; j += width_) {
+                const OffsetSpan panel = slice(b.columns, j, width_);
+                double* to = &space_.b[j * depth + k * width_];
+                for (const std::int64_t row : slice(b.rows, k, rows_at_a_time)) {
 #pragma GCC unroll 8
-                for (std::size_t column = 0; column < columns.size(); ++column) {
-                    to[column] = from[columns[column]];
+                    for (std::size_t column = 0; column < panel.size(); ++column) {
+                        to[column] = b.data[row + panel[column]];
+                    }
+                    to += width_;
                 }
-                to += width_;
+            }
+        }
+    }
+
+    // The share of the next strip that goes with the tile at column j.
+    void prefetch(const Matrix<const double>& strip, std::int64_t j) const {
+        constexpr std::int64_t per_cache_line = 8;
+        constexpr std::int64_t pace = block_depth / block_columns;
+        const std::int64_t end = std::min(pace * (j + width_), std::ssize(strip.columns));
+        for (std::int64_t k = pace * j; k < end; k += per_cache_line) {
+            for (const std::int64_t row : strip.rows) {
+                __builtin_prefetch(strip.data + row + strip.columns[k], 0, 2);
             }
         }
     }

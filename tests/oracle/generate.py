@@ -1,0 +1,200 @@
+#!/usr/bin/env python3
+"""Writes pytorch.json: random graphs in float64, with a digest of what PyTorch makes of each.
+
+Run it as `PYTHONPATH=tests/campaign python tests/oracle/generate.py`. Inputs are not stored: this script
+draws them as claimgate does, so the test also pins the seeded streams. What a backward node needs of its
+forward pass is left out, for claimgate to derive and for autograd to work out on its own.
+"""
+
+import argparse
+import json
+import math
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+import torch
+from random_case import Case, Json, ports
+from random_graphs import FAMILIES
+from torch_ops import NARROW_TYPES, OPS, Node, flattened
+
+SEED = 42
+SAVED = ["mean", "inv_variance", "inv_rms", "index", "o", "stats"]
+WRITTEN = ["out_tensor_uid", "y_tensor_uid", "dx_tensor_uid"]
+POSITIVE = ["variance", "inv_variance", "prev_running_variance"]
+RARE_MODES = {"logical_not": 1, "logical_and": 2, "logical_or": 2, "gen_index": 1}
+
+
+def mix(x: np.ndarray) -> np.ndarray:
+    x = (x ^ (x >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    x = (x ^ (x >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return x ^ (x >> np.uint64(31))
+
+
+def stream(seed: int, count: int) -> np.ndarray:
+    steps = np.arange(1, count + 1, dtype=np.uint64) * np.uint64(0x9E3779B97F4A7C15)
+    return mix(mix(np.array([seed], dtype=np.uint64)) + steps)
+
+
+def fractions(seed: int, count: int) -> torch.Tensor:
+    return torch.from_numpy((stream(seed, count) >> np.uint64(11)) * 2.0**-53)
+
+
+def draw(tensor: Json, fill: Json) -> torch.Tensor:
+    dims, strides = tensor["dims"], tensor["strides"]
+    if "value" in tensor or fill["kind"] == "fixed":
+        return torch.full(dims, tensor.get("value", fill.get("value")), dtype=torch.float64)
+    size = 1 + sum((extent - 1) * stride for extent, stride in zip(dims, strides, strict=True))
+    drawn = fractions(int(stream(SEED, tensor["uid"] + 1)[-1]), size).as_strided(dims, strides)
+    if tensor["data_type"] in ("boolean", "int32"):
+        return fill["lo"] + ((fill["hi"] - fill["lo"] + 1) * drawn).floor()
+    stored = (NARROW_TYPES | {"float": torch.float32}).get(tensor["data_type"], torch.float64)
+    return (fill["lo"] + (fill["hi"] - fill["lo"]) * drawn).to(stored).double()
+
+
+def digest(result: torch.Tensor) -> Json:
+    """A random projection stands for all the finite elements. The others are minus infinity."""
+    flat = result.detach().double().flatten()
+    finite = flat.masked_fill(flat == -math.inf, 0)
+    return {
+        "projection": float(finite @ fractions(0, len(flat))),
+        "norm": float(finite.norm()),
+        "infinite": int(flat.isinf().sum()),
+    }
+
+
+def evaluate(case: Case) -> Json:
+    values: dict[int, torch.Tensor] = {}
+    outputs = {}
+    for source in case.nodes:
+        kind = source["type"].replace("Attributes", "")
+        written = [*source.get("outputs", WRITTEN), *(["index_tensor_uid"] if kind == "ResampleFwd" else [])]
+        saved = SAVED if kind.endswith(("Backward", "Bwd")) else []
+        tensors = {
+            key.removesuffix("_tensor_uid"): case.tensors[uid]
+            for key, uid in flattened(source).items()
+            if key.endswith("_tensor_uid") and isinstance(uid, int) and key != "axis_tensor_uid"
+        }
+        reads = {p: t for p, t in tensors.items() if p + "_tensor_uid" not in written and p not in saved}
+        for port, tensor in reads.items():
+            if tensor["uid"] not in values:
+                low = 0.25 if port in POSITIVE else 0 if tensor["data_type"] == "boolean" else -1
+                fill = case.fills.setdefault(str(tensor["uid"]), {"kind": "free", "lo": low, "hi": 1})
+                values[tensor["uid"]] = draw(tensor, fill)
+        operands = {port: values[tensor["uid"]] for port, tensor in reads.items()}
+        if kind == "ResampleBwd":
+            operands["x"] = stand_in_image(case, tensors["dx"]["dims"])
+        for port, result in OPS[kind](Node(source, operands, tensors)).items():
+            if port in tensors:
+                values[tensors[port]["uid"]] = result.double().reshape(tensors[port]["dims"])
+                if not tensors[port]["virtual"]:
+                    outputs[tensors[port]["uid"]] = digest(result)
+    return outputs
+
+
+def stand_in_image(case: Case, dims: list[int]) -> torch.Tensor:
+    """The image from which claimgate derives the indices of a backward max pooling."""
+    tensor = {
+        "uid": len(case.tensors),
+        "data_type": "float",
+        "dims": dims,
+        "strides": torch.empty(dims).stride(),
+    }
+    return draw(tensor, {"kind": "free", "lo": -1, "hi": 1})
+
+
+def vary_attention(case: Case, node: Json) -> None:
+    batch, _, queries, _ = case.tensors[0]["dims"]
+    if case.chance(0.4):
+        for port, longest in (("seq_len_q", queries), ("seq_len_kv", case.tensors[1]["dims"][2])):
+            lengths = case.tensor(port, [batch], "int32")
+            node["inputs"] |= ports(**{port: lengths})
+            case.fills[str(lengths.uid)] = {"kind": "free", "lo": 1, "hi": longest}
+    mask = node["inputs"]["attn_mask_tensor_uid"]
+    if "parameters" in node and mask is not None:
+        node["outputs"] |= ports(dbias=case.tensor("dbias", case.tensors[mask]["dims"]))
+    if case.chance(0.3):
+        node.get("parameters", node.get("attributes"))["attn_scale_value"] = None
+
+
+def vary(case: Case, family: str) -> None:
+    """Adds what the campaign's generator leaves out, and widens every type that is not the point."""
+    node = case.nodes[0]
+    if family.startswith("conv") and case.chance(0.3):
+        node["parameters"]["conv_mode"] = "CONVOLUTION"
+    elif family.startswith("attention"):
+        vary_attention(case, node)
+    elif family.endswith("quantize"):
+        case.tensors[1]["data_type"] = case.choice(list(NARROW_TYPES))
+        if family == "dequantize":
+            case.tensors[2]["data_type"] = "double"
+            node["is_negative_scale"] = case.chance(0.5)
+    operation = node.get("inputs", {}).get("operation", "")
+    for tensor in case.tensors:
+        if operation.startswith(("cmp", "logical")) and tensor["name"] in "ab":
+            tensor["data_type"] = "int32"
+        if tensor["data_type"] == "float":
+            tensor["data_type"] = "double"
+        if "value_type" in tensor:
+            tensor["value_type"] = "Float64Value"
+    for each in case.nodes:
+        each["compute_data_type"] = "double"
+
+
+def rare_pointwise(case: Case) -> None:
+    mode, dims = case.choice(list(RARE_MODES)), case.shape(3)
+    case.pointwise(
+        mode, case.tensor("y", dims), *(case.tensor(name, dims) for name in "ab"[: RARE_MODES[mode]])
+    )
+    case.nodes[0]["inputs"]["axis_tensor_uid"] = 1
+
+
+def traits(case: Case) -> set[str]:
+    """Each port, mode and kind of setting that the first node uses."""
+    settings = flattened(case.nodes[0])
+    found = {
+        f"{key}={value if isinstance(value, str | bool) else value is None}"
+        for key, value in settings.items()
+    }
+    return found | {
+        f"rank {len(case.tensors[0]['dims'])}",
+        *(f"{t['name']}: {t['data_type']}" for t in case.tensors[:3]),
+    }
+
+
+def cases(least: int) -> Iterator[tuple[str, Case]]:
+    """From each family, the first few and any that uses something new."""
+    for family, build in {**FAMILIES, "pointwise_rare": rare_pointwise}.items():
+        seen: set[str] = set()
+        for number in range(max(least, 300)):
+            case = Case(f"oracle/{family}/{number}")
+            build(case)
+            vary(case, family)
+            if number < least or not traits(case) <= seen:
+                seen |= traits(case)
+                yield f"{family}/{number}", case
+
+
+def without_blanks(value: object) -> object:
+    if isinstance(value, dict):
+        return {key: without_blanks(item) for key, item in value.items() if item not in (None, "")}
+    return [without_blanks(item) for item in value] if isinstance(value, list) else value
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--count", type=int, default=2, help="the least number of cases in each family")
+    parser.add_argument("--output", type=Path, default=Path(__file__).with_name("pytorch.json"))
+    args = parser.parse_args()
+    lines = []
+    for name, case in cases(args.count):
+        outputs = evaluate(case)
+        graph = {"nodes": case.nodes, "tensors": [{**tensor, "name": ""} for tensor in case.tensors]}
+        record = {"name": name, "graph": graph, "inputs": case.fills, "outputs": outputs}
+        lines.append(json.dumps(without_blanks(record), separators=(",", ":"), allow_nan=False))
+    args.output.write_text(f'{{"pytorch":"{torch.__version__}","cases":[\n' + ",\n".join(lines) + "\n]}\n")
+    print(f"{len(lines)} cases in {args.output}")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,67 @@
+#include <set>
+
+#include <gtest/gtest.h>
+
+#include "graph/validate.hpp"
+#include "numerics/layout.hpp"
+#include "numerics/number_format.hpp"
+#include "numerics/numerics.hpp"
+#include "numerics/random.hpp"
+#include "os/system.hpp"
+
+namespace claimgate::numerics {
+namespace {
+
+// tests/oracle/generate.py wrote the file. The variable names a larger one.
+json::Document load_oracle() {
+    return json::Document::load(os::environment_variable("CLAIMGATE_ORACLE")
+                                    .value_or(CLAIMGATE_SOURCE_DIR "/tests/oracle/pytorch.json"));
+}
+
+void expect_digest(const Array& array, const json::Value& digest) {
+    const Random weights(0);
+    double projection = 0;
+    double squares = 0;
+    std::int64_t infinite = 0;
+    std::int64_t position = 0;
+    for (const std::int64_t offset : element_offsets(array.dims, array.strides)) {
+        const double weight = weights.fraction(position++);
+        if (array.values[offset] == -infinity) {
+            ++infinite;
+        } else {
+            projection += weight * array.values[offset];
+            squares += array.values[offset] * array.values[offset];
+        }
+    }
+    const double tolerance = 1e-11 * digest["norm"].number() + 1e-14;
+    EXPECT_NEAR(projection, digest["projection"].number(), tolerance);
+    EXPECT_NEAR(std::sqrt(squares), digest["norm"].number(), tolerance);
+    EXPECT_EQ(infinite, digest["infinite"].integer());
+}
+
+TEST(Oracle, TheReferenceAgreesWithPyTorch) {
+    const json::Document oracle = load_oracle();
+    std::set<std::string> node_types;
+    std::set<PointwiseMode> modes;
+    for (const json::Value& each : oracle.root()["cases"].items()) {
+        SCOPED_TRACE(each["name"].string());
+        const Graph graph = parse_graph(each["graph"]);
+        validate(graph);
+        const Arrays outputs =
+            compute_reference(graph, make_inputs(graph, default_seed, parse_fills(each["inputs"])));
+        ASSERT_EQ(outputs.size(), each["outputs"].members().size());
+        for (const auto& [uid, array] : outputs) {
+            SCOPED_TRACE(uid);
+            expect_digest(array, each["outputs"][std::to_string(uid)]);
+        }
+        node_types.insert(graph.nodes.front().type);
+        if (const auto* pointwise = std::get_if<op::Pointwise>(&graph.nodes.front().op)) {
+            modes.insert(pointwise->mode);
+        }
+    }
+    EXPECT_EQ(node_types.size(), 20);
+    EXPECT_EQ(modes.size(), pointwise_modes.words.size());
+}
+
+}  // namespace
+}  // namespace claimgate::numerics

@@ -1,0 +1,210 @@
+#include <numeric>
+#include <random>
+
+#include <gtest/gtest.h>
+
+#include "numerics/layout.hpp"
+#include "numerics/number_format.hpp"
+#include "numerics/numerics.hpp"
+#include "plain/graphs.hpp"
+#include "plain/kernels.hpp"
+
+namespace claimgate::numerics {
+namespace {
+
+using enum DataType;
+using Direction = op::Convolution::Direction;
+
+class Dice {
+public:
+    std::int64_t operator()(std::int64_t low, std::int64_t high) {
+        return low + static_cast<std::int64_t>(engine_() % (high - low + 1));
+    }
+
+    DataType type() { return std::array{Double, Float, Half, BFloat16}[(*this)(0, 3)]; }
+
+    // Gives every tensor its own order of axes, and sometimes gaps.
+    Graph scrambled(Graph graph) {
+        for (Tensor& tensor : graph.tensors) {
+            std::vector<std::size_t> order(tensor.rank());
+            std::iota(order.begin(), order.end(), 0);
+            std::ranges::shuffle(order, engine_);
+            std::int64_t stride = 1;
+            for (const std::size_t axis : order) {
+                tensor.strides[axis] = stride;
+                stride *= tensor.dims[axis] + (*this)(0, 4) / 4;
+            }
+        }
+        return graph;
+    }
+
+    plain::Style style() { return plain::correct_styles()[(*this)(0, 9)]; }
+
+private:
+    std::mt19937 engine_{1};
+};
+
+Comparison judge(const Graph& graph, const Images& inputs, const plain::Style& style,
+                 const Settings& settings = {}) {
+    return compare(graph, compute_reference(graph, inputs, settings),
+                   views_of(plain::run(graph, inputs, style)));
+}
+
+void expect_match(const Comparison& comparison) {
+    for (const Mismatch& mismatch : comparison.mismatches) {
+        ADD_FAILURE() << mismatch.describe();
+    }
+}
+
+// In both passes.
+void expect_accepted(const Graph& graph, const plain::Style& style) {
+    expect_match(judge(graph, make_inputs(graph), style));
+    if (has_exact_pass(graph)) {
+        expect_match(judge(graph, make_exact_inputs(graph), style, {.exact_sums = true}));
+    }
+}
+
+TEST(Reference, ConvolutionsMatchPlainLoops) {
+    Dice dice;
+    for (int round = 0; round < 300; ++round) {
+        SCOPED_TRACE(round);
+        const plain::Window window{dice(0, 3), dice(0, 3), dice(1, 4), dice(1, 3)};
+        const std::int64_t groups = dice(1, 3);
+        Dims w{groups * dice(1, 9), dice(1, 9)};
+        Dims x{dice(1, 2), groups * w[1]};
+        for (std::int64_t axes = dice(1, 3); axes > 0; --axes) {
+            w.push_back(dice(1, 3));
+            x.push_back(
+                std::max<std::int64_t>(window.dilation * (w.back() - 1) - window.pre - window.post, 0) +
+                dice(1, 5));
+        }
+        Graph graph = plain::convolution(dice.type(), static_cast<Direction>(round % 3), x, w, window);
+        std::get<op::Convolution>(graph.nodes[0].op).flips_filter = dice(0, 1) == 1;
+        expect_accepted(dice.scrambled(graph), dice.style());
+    }
+}
+
+TEST(Reference, MatmulsMatchPlainLoopsWhenBatchesDivide) {
+    Dice dice;
+    for (int round = 0; round < 60; ++round) {
+        SCOPED_TRACE(round);
+        const std::int64_t depth = dice(1, 300);
+        const std::int64_t shared = dice(1, 2);
+        const Graph graph = plain::matmul(dice.type(), {shared * dice(1, 3), 1, dice(1, 14), depth},
+                                          {shared, dice(1, 2), depth, dice(1, 18)});
+        expect_accepted(dice.scrambled(graph), dice.style());
+    }
+}
+
+TEST(Reference, AttentionMatchesPlainLoopsAcrossBlocks) {
+    Dice dice;
+    for (int round = 0; round < 40; ++round) {
+        SCOPED_TRACE(round);
+        const auto bound = [&] { return dice(0, 1) == 1 ? std::optional(dice(0, 20)) : std::nullopt; };
+        op::Sdpa settings{.left_bound = bound(), .right_bound = bound(), .bottom_right = dice(0, 1) == 1};
+        if (round % 2 == 1) {
+            settings.backward.emplace();
+        }
+        const std::int64_t heads = dice(1, 2);
+        const std::int64_t depth = dice(1, 9);
+        const Graph graph = plain::attention(dice.type(), {1, heads * dice(1, 2), dice(1, 400), depth},
+                                             {1, heads, dice(1, 250), depth}, settings);
+        expect_accepted(dice.scrambled(graph), dice.style());
+    }
+}
+
+TEST(Bounds, CarryThroughChainsWithNarrowIntermediatesAndThresholds) {
+    using enum PointwiseMode;
+    Dice dice;
+    for (int round = 0; round < 100; ++round) {
+        SCOPED_TRACE(round);
+        Graph graph = plain::matmul(Float, {20, 30}, {30, 20});
+        for (int link = 0; link < 3; ++link) {
+            constexpr std::array modes{Add, Mul,     Div,     CmpGt,   Floor,   Exp,
+                                       Log, ReluFwd, ReluBwd, TanhFwd, GeluFwd, SwishFwd};
+            graph = plain::followed_by(graph, modes[dice(0, modes.size() - 1)],
+                                       std::array{Float, Half, BFloat16, Fp8E4M3}[dice(0, 3)]);
+        }
+        expect_accepted(graph, dice.style());
+    }
+}
+
+TEST(Bounds, AllowASumToStartFromALargeBias) {
+    const Graph graph = plain::followed_by(plain::matmul(Float, {20, 500}, {500, 20}), PointwiseMode::Add);
+    expect_match(
+        judge(graph, make_inputs(graph, 1, {{3, {UniformFill{1e5, 2e5}}}}), {.takes_shortcuts = true}));
+}
+
+// Random roundings cancel. These do not.
+TEST(Bounds, AllowForTermsThatAllRoundTheSameWay) {
+    const Graph sum = plain::reduction(Float, op::Reduction::Mode::Add, {2, 100'000}, {2, 1});
+    const Graph norm = plain::normalization(Float, plain::Norm::Rms, false, 2, 50'000);
+    for (const Fill& fill :
+         {Fill{ListFill{{0.1}}}, {ListFill{{0.1, 0.7, 0.3}}}, {UniformFill{1.001, 1.002}}}) {
+        expect_match(judge(sum, make_inputs(sum, 1, {{0, fill}}), {}));
+        expect_match(judge(norm, make_inputs(norm, 1, {{0, fill}}), {}));
+    }
+}
+
+TEST(Bounds, FollowTheComputeType) {
+    Graph graph = plain::matmul(Half, {8, 64}, {64, 8});
+    const plain::Style in_half{.fault = plain::Fault::SumsInHalf};
+    EXPECT_FALSE(judge(graph, make_inputs(graph), in_half).matches());
+    graph.nodes[0].compute_type = Half;
+    expect_accepted(graph, in_half);
+}
+
+TEST(ExactPass, CatchesNarrowedInputsThatTheBoundsMustLetThrough) {
+    const Graph graph = plain::matmul(Float, {4, 20'000}, {20'000, 4});
+    const plain::Style narrowed{.fault = plain::Fault::InputsInTf32};
+    EXPECT_TRUE(judge(graph, make_inputs(graph), narrowed).matches());
+    EXPECT_FALSE(judge(graph, make_exact_inputs(graph), narrowed, {.exact_sums = true}).matches());
+}
+
+TEST(ExactPass, AllowsLessThanOneStepOfTheOutput) {
+    for (const std::int64_t terms : {1, 9, 4608, 100'000, 5'000'000}) {
+        const Graph graph = plain::matmul(Float, {1, terms}, {terms, 1});
+        const Arrays expected = compute_reference(graph, make_exact_inputs(graph), {.exact_sums = true});
+        EXPECT_LE(expected.at(2).errors[0], format_of(Float).half_spacing(expected.at(2).values[0])) << terms;
+    }
+}
+
+TEST(ExactPass, IsOnlyForSumsWhoseResultsStayTame) {
+    const Graph product = plain::matmul(Float, {2, 2}, {2, 2});
+    EXPECT_TRUE(has_exact_pass(plain::followed_by(product, PointwiseMode::ReluFwd)));
+    EXPECT_FALSE(has_exact_pass(plain::followed_by(product, PointwiseMode::Exp)));
+    EXPECT_FALSE(has_exact_pass(plain::pointwise(Float, PointwiseMode::Add, {4})));
+}
+
+TEST(Reference, TheSdpaSettingChoosesTheScaleAndTheLeftBound) {
+    const auto output = [](const op::Sdpa& settings, SdpaMeaning meaning) {
+        const Graph graph = plain::attention(Float, {1, 1, 9, 4}, {1, 1, 9, 4}, settings);
+        const Arrays outputs = compute_reference(graph, make_inputs(graph), {meaning});
+        return std::vector(outputs.at(3).values.begin(), outputs.at(3).values.end());
+    };
+    EXPECT_EQ(output({.left_bound = 3}, SdpaMeaning::Later),
+              output({.scale_value = 1, .left_bound = 2}, SdpaMeaning::Earlier));
+    EXPECT_NE(output({}, SdpaMeaning::Later), output({}, SdpaMeaning::Earlier));
+    EXPECT_THROW(output({.left_bound = 0}, SdpaMeaning::Later), Error);
+}
+
+TEST(Reference, NamesWhatItLacks) {
+    Graph graph = plain::attention(Half, {1, 1, 4, 4}, {1, 1, 4, 4}, {.other_features = {"alibi_mask"}});
+    EXPECT_EQ(missing_feature(graph), "attention with alibi_mask");
+    EXPECT_THROW(compute_reference(graph, make_inputs(graph)), Error);
+    graph.nodes[0] = {.type = "GatherAttributes"};
+    EXPECT_EQ(missing_feature(graph), "the op Gather");
+}
+
+TEST(Reference, EstimatesMemoryWithoutAllocatingOrOverflowing) {
+    EXPECT_GT(peak_memory(plain::matmul(Float, {1 << 30, 1}, {1, 1 << 30})), std::uint64_t{1} << 60);
+    // The tensors are tiny, but the padded image is not.
+    const Graph padded =
+        plain::convolution(Float, Direction::Forward, {1, 1, 1, 1}, {1, 1, 1, 1}, {1 << 20, 0, 1 << 20});
+    EXPECT_GT(peak_memory(padded), std::uint64_t{1} << 40);
+    EXPECT_LT(peak_memory(plain::attention(Half, {1, 1, 1 << 16, 64}, {1, 1, 1 << 16, 64})),
+              (std::uint64_t{8} << 32) / 4);
+}
+
+}  // namespace
+}  // namespace claimgate::numerics

@@ -1,0 +1,143 @@
+#include <algorithm>
+#include <cmath>
+
+#include "numerics/number_format.hpp"
+#include "plain/machine.hpp"
+
+// For k and v of one shape, with no additive mask and no sequence lengths.
+namespace claimgate::plain {
+namespace {
+
+class Attention {
+public:
+    Attention(const op::Sdpa& sdpa, Machine& machine)
+        : sdpa_(sdpa),
+          m_(machine),
+          q_(machine.read(sdpa.q)),
+          k_(machine.read(sdpa.k)),
+          v_(machine.read(sdpa.v)),
+          queries_(machine.dims(sdpa.q)[2]),
+          keys_(machine.dims(sdpa.k)[2]),
+          depth_(machine.dims(sdpa.q)[3]),
+          rows_(std::ssize(q_) / depth_),
+          scale_(machine.round(1 / std::sqrt(static_cast<double>(depth_)))) {}
+
+    void forward() {
+        Numbers o;
+        Numbers stats;
+        for (std::int64_t row = 0; row < rows_; ++row) {
+            const Dims keys = keys_of(row);
+            Numbers weights = scores(row, keys);
+            const double top = keys.empty() ? -numerics::infinity : std::ranges::max(weights);
+            for (double& weight : weights) {
+                weight = m_.round(std::exp(m_.round(weight - top)));
+            }
+            const double total = m_.sum(weights);
+            const double early = m_.style.takes_shortcuts ? 1 : total;
+            for (double& weight : weights) {
+                weight = narrowed(weight / early);
+            }
+            for (std::int64_t d = 0; d < depth_; ++d) {
+                o.push_back(keys.empty() ? 0 : weigh(weights, v_, keys, d) / (total / early));
+            }
+            stats.push_back(top + m_.round(std::log(total)));
+        }
+        m_.write(sdpa_.o, o);
+        m_.write(sdpa_.stats, stats);
+    }
+
+    void backward(const op::Sdpa::Gradients& ports) {
+        const Numbers o = m_.read(sdpa_.o);
+        const Numbers d_o = m_.read(ports.d_o);
+        const Numbers stats = m_.read(*sdpa_.stats);
+        // For each key: the queries that see it, and their weights in dk and dv.
+        std::vector<Dims> readers(k_.size() / depth_);
+        std::vector<Numbers> for_dk(readers.size());
+        std::vector<Numbers> for_dv(readers.size());
+        Numbers dq;
+        for (std::int64_t row = 0; row < rows_; ++row) {
+            const Dims keys = keys_of(row);
+            const double offset = dot(d_o, row, o, row);
+            Numbers ds = scores(row, keys);
+            for (std::size_t i = 0; i < keys.size(); ++i) {
+                const double p = m_.round(std::exp(m_.round(ds[i] - stats[row])));
+                ds[i] = narrowed((m_.style.takes_shortcuts ? narrowed(p) : p) *
+                                 m_.round(dot(d_o, row, v_, keys[i]) - offset));
+                readers[keys[i]].push_back(row);
+                for_dk[keys[i]].push_back(ds[i]);
+                for_dv[keys[i]].push_back(narrowed(p));
+            }
+            for (std::int64_t d = 0; d < depth_; ++d) {
+                dq.push_back(scale_ * weigh(ds, k_, keys, d));
+            }
+        }
+        Numbers dk;
+        Numbers dv;
+        for (std::size_t key = 0; key < readers.size(); ++key) {
+            for (std::int64_t d = 0; d < depth_; ++d) {
+                dk.push_back(scale_ * weigh(for_dk[key], q_, readers[key], d));
+                dv.push_back(weigh(for_dv[key], d_o, readers[key], d));
+            }
+        }
+        m_.write(ports.dq, dq);
+        m_.write(ports.dk, dk);
+        m_.write(ports.dv, dv);
+    }
+
+private:
+    // The rows of k that a row of q sees.
+    Dims keys_of(std::int64_t row) const {
+        const std::int64_t head = row / queries_ / (m_.dims(sdpa_.q)[1] / m_.dims(sdpa_.k)[1]);
+        const std::int64_t diagonal = row % queries_ + (sdpa_.bottom_right ? keys_ - queries_ : 0);
+        const int slip = static_cast<int>(m_.has(Fault::CausalOffByOne));
+        Dims keys;
+        for (std::int64_t key = 0; key < keys_ - static_cast<int>(m_.has(Fault::DroppedTap)); ++key) {
+            if ((!sdpa_.left_bound || key >= diagonal - *sdpa_.left_bound) &&
+                (!sdpa_.right_bound || key <= diagonal + *sdpa_.right_bound + slip)) {
+                keys.push_back(head * keys_ + key);
+            }
+        }
+        return keys;
+    }
+
+    double dot(const Numbers& a, std::int64_t a_row, const Numbers& b, std::int64_t b_row) const {
+        Numbers terms(depth_ - static_cast<int>(m_.has(Fault::DroppedChannel)));
+        for (std::int64_t d = 0; d < std::ssize(terms); ++d) {
+            terms[d] = m_.product(a[a_row * depth_ + d], b[b_row * depth_ + d]);
+        }
+        return m_.sum(std::move(terms));
+    }
+
+    Numbers scores(std::int64_t row, const Dims& keys) const {
+        Numbers scores;
+        for (const std::int64_t key : keys) {
+            scores.push_back(m_.round(scale_ * dot(q_, row, k_, key)));
+        }
+        return scores;
+    }
+
+    double weigh(const Numbers& weights, const Numbers& matrix, const Dims& rows, std::int64_t d) const {
+        Numbers terms(rows.size());
+        for (std::size_t i = 0; i < rows.size(); ++i) {
+            terms[i] = m_.product(weights[i], matrix[rows[i] * depth_ + d]);
+        }
+        return m_.sum(std::move(terms));
+    }
+
+    double narrowed(double weight) const { return numerics::round_to(m_.graph.tensor(sdpa_.v).type, weight); }
+
+    const op::Sdpa& sdpa_;
+    Machine& m_;
+    Numbers q_, k_, v_;
+    std::int64_t queries_, keys_, depth_, rows_;
+    double scale_;
+};
+
+}  // namespace
+
+void compute(const op::Sdpa& sdpa, Machine& machine) {
+    Attention attention(sdpa, machine);
+    return sdpa.backward ? attention.backward(*sdpa.backward) : attention.forward();
+}
+
+}  // namespace claimgate::plain

@@ -1,0 +1,3 @@
+add_executable(reference_benchmark reference.cpp)
+target_link_libraries(reference_benchmark PRIVATE claimgate_plain)
+set_target_properties(reference_benchmark PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bench)

@@ -262,7 +262,7 @@ def test_claims_written_against_2_6_break_against_3_13(system, newer, tmp_path):
 
 
 def test_the_known_bugs_of_onednn_are_caught(onednn):
-    in_both = {"LayernormBackwardPaddedRows", "MatmulPostOpPaddedRows"}
+    in_both = {"ComparisonMixedLayouts", "LayernormBackwardPaddedRows", "MatmulPostOpPaddedRows"}
     known = {
         "2.6.3": {*in_both, "ConvolutionPostOpNhwc"},
         "3.13.4": {

@@ -52,7 +52,7 @@ std::string edited(std::string_view bytes, std::string_view text, const std::vec
     std::string result(bytes.substr(0, first - ascii_at));
     bytes.remove_prefix(result.size());
     for (const Edit& edit : edits) {
-        const std::string_view kept(text.data(), edit.part.data());
+        const std::string_view kept = text.substr(0, edit.part.data() - text.data());
         const std::size_t kept_size = encoded_size(kept);
         result += bytes.substr(0, kept_size);
         for (const char letter : edit.text) {

@@ -210,6 +210,18 @@ def test_miopen_pooling_has_its_own_letters_for_strides(tree):
     assert forward.dims("y") == backward.dims("dy") == [[2, 3, 4, 3]]
 
 
+def test_miopen_pooling_as_older_releases_logged_it(tree):
+    case = only_case(
+        tree, "./bin/MIOpenDriver poolfp16 -M 0 -n 2 -c 3 -H 9 -W 7 -v 2 -u 2 -F 2 -t 1  # fails"
+    )
+    assert case.ops == ["ResampleBwd"] and case.dims("dx", "index") == [[2, 3, 9, 7], [2, 3, 4, 3]]
+
+
+def test_lines_pasted_from_a_web_page_or_run_into_a_progress_bar(tree):
+    bring_lines(tree, "MIOpenDriver\u00a0conv -n\u00a01 -F 1\r 50%\rMIOpenDriver conv -n 2 -F 1\r100%")
+    assert [case["x"]["dims"][0] for case in cases_in(tree)] == [1, 2]
+
+
 def onednn(version):
     require((BUILD / "lib/claimgate/onednn.so").exists(), "the oneDNN plugin")
     flags = ["--test-article", "onednn", "--test-engine", "ONEDNN_ENGINE"]

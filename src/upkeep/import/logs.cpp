@@ -15,14 +15,19 @@ namespace {
 constexpr std::size_t longest_line = 1 << 16;
 constexpr std::size_t longest_op = 40;
 
-std::string without_colours(std::string_view line) {
+// Without colours, and with the no-break spaces of a web page as spaces.
+std::string plain_text(std::string_view line) {
     std::string plain;
     for (std::size_t escape = 0; (escape = line.find("\x1b[")) != std::string_view::npos;) {
         plain += line.substr(0, escape);
         const std::size_t last = line.find_first_not_of("0123456789;", escape + 2);
         line.remove_prefix(last == std::string_view::npos ? line.size() : last + 1);
     }
-    return plain.append(line);
+    plain += line;
+    for (std::size_t space = 0; (space = plain.find("\xc2\xa0", space)) != std::string::npos;) {
+        plain.replace(space, 2, 1, ' ');
+    }
+    return plain;
 }
 
 }  // namespace
@@ -34,10 +39,18 @@ struct LogReader::Producer {
 };
 
 void LogReader::add_line(std::string_view line) {
-    if (waiting_) {
-        read(*waiting_, false);
+    ++line_count_;
+    // A progress bar leaves carriage returns within a line.
+    for (const std::string_view part : split(line, '\r')) {
+        if (trim(part).empty()) {
+            continue;
+        }
+        if (waiting_) {
+            read(*waiting_, false);
+        }
+        waiting_ = plain_text(part);
+        line_number_ = line_count_;
     }
-    waiting_ = without_colours(line);
 }
 
 Findings LogReader::finish() {
@@ -51,7 +64,6 @@ void LogReader::read(std::string_view line, bool is_last) {
     static constexpr std::array<Producer, 2> producers{
         {{"a oneDNN verbose log", find_onednn_record, onednn_graphs},
          {"MIOpenDriver commands", find_miopen_record, miopen_graphs}}};
-    ++line_number_;
     for (const Producer& producer : producers) {
         const std::optional<LogRecord> record = producer.find(trim(line));
         if (!record) {

@@ -34,7 +34,8 @@ private:
     std::string file_;
     bool skip_malformed_;
     std::optional<std::string> waiting_;  // Until it is known whether it is the last.
-    int line_number_ = 0;
+    int line_number_ = 0;                 // Of that one.
+    int line_count_ = 0;
     // For each record met, why it was left out, or nothing.
     std::map<std::string, std::string, std::less<>> verdicts_;
     std::set<std::string_view> kinds_;

@@ -26,7 +26,7 @@ std::optional<LogRecord> find_miopen_record(std::string_view line) {
     std::string_view command = line.substr(start + program.size());
     command = command.substr(std::min(command.find_first_of(" \t"), command.size()));
     // It may be quoted, or be one of several in a script.
-    command = trim(command.substr(0, command.find_first_of("\"'`;|&>\\\r")));
+    command = trim(command.substr(0, command.find_first_of("\"'`;|&>\\")));
     const std::vector<std::string_view> words = words_of(command);
     if (words.size() < 2 || !words[1].starts_with('-') || words[1] == "--help") {
         return std::nullopt;

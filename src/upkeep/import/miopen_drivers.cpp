@@ -38,11 +38,16 @@ constexpr auto batchnorm_flags = std::to_array<DriverFlag>({
 
 // Unlike the convolution's, -v is the stride down and -u the stride across.
 constexpr auto pooling_flags = std::to_array<DriverFlag>({
-    {"input", 'W', "100x3x32x32"}, {"dinput", 'D', ""}, {"output", 'O', ""}, {"doutput", 'H', ""},
     {"win_d", 'Z', "3"}, {"win_h", 'y', "3"}, {"win_w", 'x', "3"},
     {"pool_stride_d", 's', "1"}, {"pool_stride_h", 'v', "1"}, {"pool_stride_w", 'u', "1"},
     {"pad_d", 'o', "0"}, {"pad_h", 'p', "0"}, {"pad_w", 'q', "0"},
     {"mode", 'm', "max"}, {"forw", 'F', "0"}, {"pad_mode", 'z', "default"}, {"pad_val", 'r', "0"}});
+constexpr auto pooling_tensor_flags = std::to_array<DriverFlag>({
+    {"input", 'W', "100x3x32x32"}, {"dinput", 'D', ""}, {"output", 'O', ""}, {"doutput", 'H', ""}});
+// What releases up to 2022 logged instead.
+constexpr auto pooling_extent_flags = std::to_array<DriverFlag>({
+    {"spatial_dim", 'd', "2"}, {"batchsize", 'n', "100"}, {"in_channels", 'c', "3"},
+    {"in_d", 'D', "32"}, {"in_h", 'H', "32"}, {"in_w", 'W', "32"}});
 
 // The last five are those of pooling, whose index tensor is always int32 in a graph.
 constexpr auto other_bench_flags = std::to_array<DriverFlag>({
@@ -206,19 +211,35 @@ Shape tensor_argument(std::string_view text, DataType type) {
     return gives_strides ? Shape{type, dims, log_dims(layout)} : laid_out_as(layout, type, dims);
 }
 
-std::vector<Candidate> pooling(Words words, DataType type) {
-    using enum op::Resample::Mode;
-    const DriverFlags flags(words, pooling_flags, other_bench_flags);
-    for (const char* name : {"pad_mode", "pad_val", "dinput", "output", "doutput"}) {
+Shape pooled_tensor(const DriverFlags& flags, DataType type, bool by_extents) {
+    if (by_extents) {
+        const Dims spatial = flags.spatial("in", flags.integer("spatial_dim") == 3 ? 3 : 2);
+        return laid_out_as("", type,
+                           image(flags.integer("batchsize"), flags.integer("in_channels"), spatial));
+    }
+    for (const char* name : {"dinput", "output", "doutput"}) {
         flags.require_default(name);
     }
+    return tensor_argument(flags.text("input"), type);
+}
+
+std::vector<Candidate> pooling(Words words, DataType type) {
+    using enum op::Resample::Mode;
+    const bool by_extents = std::ranges::any_of(
+        words, [](std::string_view word) { return word == "-n" || word == "--batchsize"; });
+    std::vector<DriverFlag> known(pooling_flags.begin(), pooling_flags.end());
+    std::ranges::copy(by_extents ? std::span<const DriverFlag>(pooling_extent_flags) : pooling_tensor_flags,
+                      std::back_inserter(known));
+    const DriverFlags flags(words, known, other_bench_flags);
+    flags.require_default("pad_mode");
+    flags.require_default("pad_val");
     const std::string_view kind = flags.text("mode");
     if (kind != "avg" && kind != "avg_in") {
         flags.require_default("mode");
     }
     const op::Resample::Mode mode =
         kind == "max" ? MaxPool : (kind == "avg" ? AvgExcludePadding : AvgIncludePadding);
-    const Shape x = tensor_argument(flags.text("input"), type);
+    const Shape x = pooled_tensor(flags, type, by_extents);
     const std::size_t axes = x.dims.size() - 2;
     const Window window{flags.spatial("win", axes), flags.spatial("pool_stride", axes), Dims(axes, 1),
                         flags.spatial("pad", axes), flags.spatial("pad", axes)};
@@ -230,8 +251,11 @@ std::vector<Candidate> pooling(Words words, DataType type) {
         y.strides = channels_last_strides(y.dims);
     }
 
-    GraphBuilder forward;
-    std::vector graphs{ending_in(forward, forward.pooling(mode, forward.input("x", x), window, y), "y", y)};
+    std::vector<Candidate> graphs;
+    if (flags.integer("forw") != 2) {
+        GraphBuilder forward;
+        graphs.push_back(ending_in(forward, forward.pooling(mode, forward.input("x", x), window, y), "y", y));
+    }
     if (flags.integer("forw") != 1) {
         GraphBuilder backward;
         graphs.push_back(ending_in(

@@ -10,7 +10,7 @@
 // throws Inexpressible, or another Error if that is malformed.
 namespace claimgate::importing {
 
-// "src:f32:a:blocked:aBcd8b::f0", or before 3.6 "src_f32::blocked:aBcd8b:f0".
+// "src:f32:a:blocked:aBcd8b::f0", or in older releases "src_f32::blocked:aBcd8b:f0".
 struct Descriptor {
     std::string_view name;
     DataType type = DataType::Float;

@@ -1,6 +1,7 @@
 """claimgate import: what it does to a tree, whatever the input."""
 
 import json
+import shlex
 import struct
 import subprocess
 
@@ -21,7 +22,13 @@ def test_one_topology_is_one_sweep_with_ids_that_never_change(tree):
     ]
     assert [case.metadata["enforcement_level"] for case in cases_in(tree)] == ["full", "full"]
     assert "Imported 2 cases" in result.out
-    assert result.out.endswith(f" run {tree} --write-support-claims\n")
+
+
+def test_the_command_that_it_ends_with_writes_claims(tmp_path):
+    tree = tmp_path / "my graphs"
+    result = bring(tree, write_json(tmp_path / "sum.json", add_graph()))
+    subprocess.run(shlex.split(result.out.splitlines()[-1]), check=True)
+    assert claims_in(tree / "quick/Add/sum/support.json")
 
 
 def test_importing_again_changes_nothing_whatever_the_name_or_tier(tree):

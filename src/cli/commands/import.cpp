@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "cli/command.hpp"
+#include "engine/plugin_files.hpp"
 #include "upkeep/import/naming.hpp"
 #include "upkeep/import/summary.hpp"
 
@@ -10,6 +11,12 @@ namespace claimgate::cli {
 namespace {
 
 using namespace importing;
+
+// Of those that ship, oneDNN's is the one that needs no special hardware and takes the most graphs.
+std::string_view suggested_plugin() {
+    const std::vector<fs::path> shipped = plugins_in(shipped_plugin_folder());
+    return std::ranges::find(shipped, "onednn", &fs::path::stem) != shipped.end() ? "onednn" : "example";
+}
 
 class Import : public Command {
 public:
@@ -49,9 +56,10 @@ public:
             errors.line(errors.styled(Style::Red, "error: ") + "nothing in the input could be imported");
             return exit_failed;
         }
-        console.line("Next, claim what your engines support:");
-        console.line(printable(sformat("  {} run {} --write-support-claims", shell_quoted(program_name()),
-                                       shell_quoted(destination_.tree.string()))));
+        console.line("Next, claim what an engine supports (--test-article also takes your own plugin):");
+        console.line(printable(sformat("  {} run {} --test-article {} --write-support-claims",
+                                       shell_quoted(program_name()), shell_quoted(destination_.tree.string()),
+                                       suggested_plugin())));
         return exit_passed;
     }
 

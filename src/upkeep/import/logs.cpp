@@ -2,6 +2,7 @@
 
 #include <array>
 #include <charconv>
+#include <ranges>
 
 #include "base/checked.hpp"
 #include "base/files.hpp"
@@ -148,8 +149,8 @@ Dims log_dims(std::string_view text) {
 Dims strides_in_order(const Dims& dims, std::string_view axes, std::string_view order) {
     Dims strides(dims.size());
     std::int64_t step = 1;
-    for (auto letter = order.rbegin(); letter != order.rend(); ++letter) {
-        const std::size_t axis = axes.find(*letter);
+    for (const char letter : std::views::reverse(order)) {
+        const std::size_t axis = axes.find(letter);
         strides.at(axis) = step;
         step = checked_multiply(step, dims.at(axis));
     }

@@ -23,7 +23,8 @@ const OnnxRule& rule_for(const std::string& op) {
     throw Inexpressible(movers.contains(op) ? only_moves_data : no_equivalent);
 }
 
-const OnnxValue& usable(const OnnxValue& value) {
+const OnnxValue& usable(const OnnxModel& model, const std::string& name) {
+    const OnnxValue& value = model[name];
     express_if(value.dims.has_value(), unknown_shapes);
     express_if(value.type != DataType::Unset, sformat("graphs have no {} tensors", value.type_name));
     return value;
@@ -56,14 +57,14 @@ const OnnxValue& OnnxLowering::input(std::size_t index) const {
     if (!node_->has_input(index)) {
         throw Error(sformat("it lacks its input {}", index));
     }
-    return usable(model[node_->inputs[index]]);
+    return usable(model, node_->inputs[index]);
 }
 
 const Dims& OnnxLowering::result_dims() const {
     if (node_->outputs.empty()) {
         throw Error("it has no output");
     }
-    return *usable(model[node_->outputs.front()]).dims;
+    return *usable(model, node_->outputs.front()).dims;
 }
 
 std::size_t OnnxLowering::axis(std::int64_t signed_axis) const {
@@ -123,7 +124,7 @@ void OnnxLowering::give(Uid uid, std::size_t index) {
     if (index >= node_->outputs.size() || node_->outputs[index].empty()) {
         return;
     }
-    const OnnxValue& value = usable(model[node_->outputs[index]]);
+    const OnnxValue& value = usable(model, node_->outputs[index]);
     if (builder[uid].element_count() != product(*value.dims)) {
         throw Error(sformat("its result is {}, not {}", describe(builder[uid].dims), describe(*value.dims)));
     }

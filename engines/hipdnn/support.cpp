@@ -95,8 +95,9 @@ std::vector<sdk::Verdict> ask_engines(const Backend& backend, std::span<const Li
             return "";
         }));
     }
-    std::ranges::stable_sort(verdicts, {},
-                             [&](const sdk::Verdict& verdict) { return place(verdict.engine); });
+    std::ranges::sort(verdicts, {}, [&](const sdk::Verdict& verdict) {
+        return std::pair(place(verdict.engine), verdict.engine);
+    });
 
     const bool all_accounted_for =
         std::ranges::count(verdicts, CLAIMGATE_OK, &sdk::Verdict::status) >= ranking.count;

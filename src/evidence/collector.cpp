@@ -64,7 +64,7 @@ std::string stem_for(std::string backend, std::set<std::string>& taken) {
     return stem;
 }
 
-const Options& checked(const Options& options) {
+Options checked(Options options) {
     if (std::ranges::count(options.backends, "auto") + std::ranges::count(options.backends, "") > 0) {
         throw Error(
             "--backend: name each backend, as none is chosen for you; `evidence probe` suggests some");
@@ -78,9 +78,9 @@ const Options& checked(const Options& options) {
 }  // namespace
 
 Collector::Collector(Options options)
-    : options_(std::move(options)),
-      subject_(checked(options_).subject == SubjectKind::Vmaf ? make_vmaf_subject(options_)
-                                                              : make_engines_subject(options_)) {
+    : options_(checked(std::move(options))),
+      subject_(options_.subject == SubjectKind::Vmaf ? make_vmaf_subject(options_)
+                                                     : make_engines_subject(options_)) {
     hide_private_text();
     const std::optional<fs::path> checkout = subject_->checkout();
     collection_ = {.origin = {.subject = options_.subject,

@@ -187,12 +187,14 @@ void Redactor::reveal_name(std::string_view name) {
 }
 
 std::vector<Redactor::Match> Redactor::find_all(std::string_view text) const {
-    std::vector<Match> matches;
+    std::map<std::size_t, Match> by_start;
     Reading reading = Reading::literal(text);
     for (int depth = 0; depth <= deepest_escaping; ++depth) {
         const Reading view = reading.folded();
         const auto found = [&](std::size_t start, std::size_t end, std::string_view label) {
-            matches.push_back({view.origins[start], view.origins[end], label});
+            if (Match& longest = by_start[view.origins[start]]; view.origins[end] > longest.end) {
+                longest = {view.origins[start], view.origins[end], label};
+            }
         };
         for (const Secret& secret : secrets_) {
             for (std::size_t at = 0; (at = view.text.find(secret.text, at)) != npos; ++at) {
@@ -211,12 +213,9 @@ std::vector<Redactor::Match> Redactor::find_all(std::string_view text) const {
         reading = std::move(next);
     }
 
-    std::ranges::stable_sort(matches, [](const Match& a, const Match& b) {
-        return a.start != b.start ? a.start < b.start : a.end > b.end;
-    });
     std::vector<Match> merged;
-    for (const Match& match : matches) {
-        if (!merged.empty() && match.start < merged.back().end) {
+    for (const auto& [start, match] : by_start) {
+        if (!merged.empty() && start < merged.back().end) {
             merged.back().end = std::max(merged.back().end, match.end);
         } else {
             merged.push_back(match);

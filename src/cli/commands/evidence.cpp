@@ -164,7 +164,13 @@ private:
 class ListTools : public Command {
 public:
     void declare(Flags& flags) override {
-        flags.choice("--subject", subject_kinds, subject_, "Only this subject's tools");
+        flags.call("--subject", join(subject_kinds.words, "|"), "Only this subject's tools",
+                   [&](const std::string& word) {
+                       subject_ = subject_kinds.find(word);
+                       if (!subject_) {
+                           throw Error(subject_kinds.unknown(word));
+                       }
+                   });
     }
 
     int run() override {

@@ -27,7 +27,7 @@ VERDICTS = {"passed": "verified", "weak-comparison": "weak", "declined": "declin
 
 def run_gate(program: Path, tree: Path, library: str, isa: str, *more: str | Path) -> list[Record]:
     results = tree.with_suffix(".jsonl")
-    gate = [program, "run", tree, "--ta=onednn", "--test-engine=ONEDNN_ENGINE", "--vm=cpu"]
+    gate = [str(program), "run", str(tree), "--ta=onednn", "--test-engine=ONEDNN_ENGINE", "--vm=cpu"]
     done = subprocess.run(
         [*gate, "--results", results, "--engine-library", library, *more],
         env=os.environ | {"ONEDNN_MAX_CPU_ISA": isa},
@@ -56,7 +56,13 @@ def copy_without_gaps(bundle: Path, copy: Path) -> None:
 def run_once(args: argparse.Namespace, work: Path, seed: int, library: str, isa: str) -> list[Record]:
     """Gives each record a `verdict`."""
     tree, dense = work / f"seed{seed}", work / f"dense{seed}"
-    generate = [sys.executable, HERE / "random_graphs.py", tree, f"--seed={seed}", f"--count={args.count}"]
+    generate = [
+        sys.executable,
+        str(HERE / "random_graphs.py"),
+        str(tree),
+        f"--seed={seed}",
+        f"--count={args.count}",
+    ]
     subprocess.run(generate, check=True, stdout=subprocess.DEVNULL)
     records = run_gate(args.program, tree, library, isa, "--keep-failures", work / "failures")
     for record in records:

@@ -38,7 +38,8 @@ Dims lengths_of(op::Port port, const Dims& operand, Evaluation& evaluation) {
     Dims lengths(operand[0], operand[2]);
     if (port) {
         std::ranges::transform(evaluation.read_list(*port), lengths.begin(), [&](const Bounded& length) {
-            if (!(length.value >= 0 && length.value <= static_cast<double>(operand[2]))) {
+            if (std::isnan(length.value) || length.value < 0 ||
+                length.value > static_cast<double>(operand[2])) {
                 throw Error(sformat("{} holds {}, which is not a length from 0 to {}",
                                     evaluation.tensor(*port).label(), length.value, operand[2]));
             }

@@ -143,7 +143,7 @@ private:
     void route(const Array& dy, const Array& index, std::vector<Bounded>& totals) const {
         for (std::int64_t at = 0; at < dy.size(); ++at) {
             const double target = index.values[at];
-            if (!(target >= no_index && target < static_cast<double>(x_size_))) {
+            if (std::isnan(target) || target < no_index || target >= static_cast<double>(x_size_)) {
                 throw Error(sformat("{} holds {}, which is no position in a plane of {}",
                                     evaluation_.tensor(*pool_.index).label(), target, describe(x_plane_)));
             }

@@ -47,12 +47,12 @@ std::string_view Value::source_text() const {
 }
 
 Place Value::place() const {
-    return source_ != nullptr ? source_->place_of(source_text().data()) : Place{};
+    return source_ != nullptr ? source_->place_of(&source_text().front()) : Place{};
 }
 
 Place Member::place() const {
     const Source* source = value.source_;
-    return source != nullptr ? source->place_of(source->text_of(value.token_ - 1).data()) : Place{};
+    return source != nullptr ? source->place_of(&source->text_of(value.token_ - 1).front()) : Place{};
 }
 
 void Value::fail(const std::string& cause) const {

@@ -65,7 +65,7 @@ public:
     bool on_string_part(Text part, std::size_t /*total*/, Code& /*code*/) { return gather(part); }
     bool on_string(Text last_part, std::size_t /*total*/, Code& /*code*/) {
         const std::string_view text = whole(last_part);
-        push(Kind::String, {.characters = text.data()});
+        push(Kind::String, {.characters = std::to_address(text.begin())});
         values_.back().size_ = static_cast<std::uint32_t>(text.size());
         return true;
     }
@@ -103,7 +103,7 @@ public:
 private:
     bool push(Kind kind, Value::Payload payload) {
         if (tokens_ >> 28 != 0) {
-            throw Error(source_.place_of(source_.text().data()), "the document holds too many values");
+            throw Error(source_.place_of(&source_.text().front()), "the document holds too many values");
         }
         Value& value = values_.emplace_back();
         value.payload_ = payload;

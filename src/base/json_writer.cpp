@@ -82,7 +82,7 @@ Writer& Writer::value(std::string_view text) {
     text_ += '"';
     while (!text.empty()) {
         const auto plain = static_cast<std::size_t>(std::ranges::find_if(text, needs_escape) - text.begin());
-        text_.append(text.data(), plain);
+        text_ += text.substr(0, plain);
         text.remove_prefix(plain);
         if (!text.empty()) {
             append_escape(text_, take_code_point(text));

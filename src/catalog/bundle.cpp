@@ -11,9 +11,9 @@ constexpr std::string_view sidecar_suffix = ".support.json";
 std::string identifier(std::string_view text) {
     std::string name(text);
     for (char& c : name) {
-        if (!(c >= 'a' && c <= 'z') && !(c >= 'A' && c <= 'Z') && !(c >= '0' && c <= '9')) {
-            c = '_';
-        }
+        const bool is_alphanumeric =
+            (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || (c >= '0' && c <= '9');
+        c = is_alphanumeric ? c : '_';
     }
     return name;
 }

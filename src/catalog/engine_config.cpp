@@ -4,6 +4,8 @@
 #include <cmath>
 
 #define TOML_ENABLE_FORMATTERS 0
+// toml++ 3.3 asserts on some malformed input, such as a lone `[[`, just before it would report it.
+#define TOML_ASSERT(condition) static_cast<void>(0)
 #include <toml++/toml.h>
 
 namespace claimgate {
@@ -86,9 +88,28 @@ private:
     const toml::table* table_;
 };
 
+// toml++ limits the nesting of values but not of dotted keys, and frees its tables recursively.
+void check_size(const fs::path& file, std::string_view text) {
+    constexpr std::size_t max_size = 1 << 20;
+    constexpr std::ptrdiff_t max_dots_on_a_line = 1000;
+    if (text.size() > max_size) {
+        throw Error({file.string()}, sformat("the file is too large; the limit is {}", byte_size(max_size)));
+    }
+    int number = 0;
+    for (const std::string_view line : split(text, '\n')) {
+        ++number;
+        if (std::ranges::count(line, '.') > max_dots_on_a_line) {
+            throw Error({file.string(), number, 1},
+                        sformat("the line has more than {} dots; split it", with_commas(max_dots_on_a_line)));
+        }
+    }
+}
+
 toml::table parse_toml(const fs::path& file) {
+    const std::string text = read_text(file);
+    check_size(file, text);
     try {
-        return toml::parse(read_text(file), file.string());
+        return toml::parse(text, file.string());
     } catch (const toml::parse_error& error) {
         fail_at(error.source(), sformat("not valid TOML: {}", error.description()));
     }

@@ -78,7 +78,7 @@ public:
             if (!known) {
                 throw Error(spelling.unknown(word));
             }
-            target = *known;
+            target = *known;  // NOLINT(bugprone-optional-value-conversion): T may be an optional.
         });
     }
 

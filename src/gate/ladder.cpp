@@ -23,7 +23,7 @@ public:
     void add(Case loaded, const std::string& sidecar_path, const Sidecar* sidecar) {
         const Claims no_claims;
         const Claims& claims = sidecar != nullptr ? sidecar->claims() : no_claims;
-        if (loaded.metadata.expected_rejection && claims.mentions(loaded.id)) {
+        if (loaded.metadata.expected_rejection && sidecar != nullptr && claims.mentions(loaded.id)) {
             throw Error(sidecar->place_of(loaded.id), "a case with expected_rejection cannot be claimed");
         }
         Subject& subject = subjects_.emplace_back(Subject{std::move(loaded)});

@@ -110,13 +110,18 @@ std::vector<std::string> warnings_of(const RunInfo& run, const Summary& summary)
     return warnings;
 }
 
-std::string verdict_of(const Console& console, const Summary& summary) {
+std::string verdict_of(const Console& console, const RunInfo& run, const Summary& summary) {
     const Tally& tally = summary.tally;
     const std::uint64_t claims = tally.total(&EngineTally::claims);
     std::string text = claims == 0
                            ? "no claim was checked"
                            : sformat("{} of {} held", with_commas(tally.total(&EngineTally::claims_held)),
                                      counted(claims, "claim"));
+    // In a run that passed, any other claim was accepted and then stopped on request.
+    if (const std::uint64_t rest = claims - tally.total(&EngineTally::claims_held);
+        rest > 0 && summary.passed() && run.enforce && !tally.not_failing.contains(Outcome::ClaimRemoved)) {
+        text += sformat(", {} checked short of {} level", with_commas(rest), rest == 1 ? "its" : "their");
+    }
     std::array<std::uint64_t, 3> reached{};
     for (const EngineTally& engine : tally.engines) {
         std::ranges::transform(reached, engine.reached, reached.begin(), std::plus{});
@@ -156,7 +161,7 @@ void print_summary(const Console& console, const RunInfo& run, const Summary& su
     for (const std::string& remark : remarks) {
         console.safe_lines(remark, "", "  ");
     }
-    console.line(verdict_of(console, summary));
+    console.line(verdict_of(console, run, summary));
 }
 
 }  // namespace claimgate

@@ -227,6 +227,8 @@ def test_a_repeated_id_fails_that_case(tree, engine):
         ("[meta]\nversion = 2", "c.toml:2:11: this version is not known"),
         ('[meta]\nversion = 1\n[[test_skips]]\nfilters = ["*"]', 'c.toml:3:1: the key "reason" is missing'),
         ("[meta]\nversion = 1\n[[test_skip]]", 'did you mean "test_skips"?'),
+        ("[meta]\nversion = 1\n[[\n", "c.toml:3:3: not valid TOML"),
+        ("[meta]\nversion = 1\n[=", "c.toml:3:2: not valid TOML"),
         ("[meta\n", "c.toml:1:6: not valid TOML"),
     ],
 )

@@ -153,6 +153,7 @@ def test_mode_c_takes_one_engine_and_still_asks_its_siblings(tree, engine):
     result = run(tree, engine.offer("ALPHA", "BETA"), "--test-engine", "ALPHA", code=0)
     assert engine.calls("build") == {("A", "ALPHA")}
     assert result.outcomes("BETA") == {"A": "stopped-short"}
+    assert "1 of 2 claims held, 1 checked short of its level" in result.out
     result = run(tree, engine.on("query", "decline", engine="BETA"), "--te", "ALPHA", code=1)
     assert result.outcomes("BETA") == {"A": "claim-broken"}
     assert 'did you mean "ALPHA"' in run(tree, engine, "--te", "ALPA", code=2).err

@@ -41,6 +41,13 @@ def test_json_nesting(tree):
     assert "A.json:1:65: not valid JSON: nested more than 64 deep" in refusal(tree)
 
 
+def test_toml_nesting(tree, tmp_path):
+    tree.single("A")
+    for text in ["x = " + "[" * 100_000, "[" + "a." * 400_000 + "a]", "a." * 400_000 + "a = 1"]:
+        (tmp_path / "c.toml").write_text(text)
+        assert "c.toml:1:" in capped("run", tree, "--ta", "example", "--tc", "c.toml", code=2)
+
+
 @pytest.mark.parametrize(
     "change, complaint",
     [

@@ -1,15 +1,12 @@
-// A log, as both harvest and import read it.
+// A CI log with observations in it.
 #include "support/fuzz.hpp"
-#include "upkeep/import/logs.hpp"
 #include "upkeep/line_splitter.hpp"
 #include "upkeep/observation_reader.hpp"
 
 namespace claimgate::fuzz {
 
 void feed(std::string_view input) {
-    importing::LogReader problems("log", true);
     LineSplitter lines([&](std::string_view line) {
-        problems.add_line(line);
         for (std::string& record : records_on(line)) {
             parse_observation(std::move(record));
         }
@@ -17,7 +14,6 @@ void feed(std::string_view input) {
     lines.add(input.substr(0, input.size() / 2));
     lines.add(input.substr(input.size() / 2));
     lines.finish();
-    problems.finish();
 }
 
 }  // namespace claimgate::fuzz

@@ -150,6 +150,7 @@ private:
     // The taps and channels of one window in the image, and in the same order, of one filter.
     Offsets window(const Array& x) const {
         std::vector<Offsets> lists;
+        lists.reserve(axes_ + 1);
         for (std::size_t i = 0; i < axes_; ++i) {
             lists.push_back(
                 progression(w_[first_spatial + i], conv_.dilation[i] * x.strides[first_spatial + i]));
@@ -160,6 +161,7 @@ private:
 
     Offsets filter(const Array& w) const {
         std::vector<Offsets> lists;
+        lists.reserve(axes_ + 1);
         for (std::size_t axis = first_spatial; axis < w_.size(); ++axis) {
             lists.push_back(taps(w, axis));
         }

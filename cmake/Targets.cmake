@@ -21,9 +21,18 @@ endif()
 
 # Designated initialisers leave fields out on purpose, and GCC 12's -Wrestrict misreads std::string.
 add_compile_options(-Wall -Wextra -Wpedantic -Wshadow -Wno-missing-field-initializers
-                    $<$<CXX_COMPILER_ID:GNU>:-Wno-restrict> $<$<BOOL:${CLAIMGATE_WERROR}>:-Werror>
-                    -ffunction-sections -fdata-sections)
-add_link_options(LINKER:--gc-sections)
+                    $<$<CXX_COMPILER_ID:GNU>:-Wno-restrict> $<$<BOOL:${CLAIMGATE_WERROR}>:-Werror>)
+
+if(WIN32)
+    add_compile_definitions(_WIN32_WINNT=0x0A00 WIN32_LEAN_AND_MEAN NOMINMAX=1)
+    # GCC cannot align the stack for AVX on Windows, yet spills registers as if it could (its bug 54412).
+    add_compile_options($<$<COMPILE_LANGUAGE:CXX>:-Wa,-muse-unaligned-vector-move>)
+    # No DLL of ours to ship, and as much stack as Linux gives.
+    add_link_options(-static LINKER:--stack,8388608)
+else()
+    add_compile_options(-ffunction-sections -fdata-sections)
+    add_link_options(LINKER:--gc-sections)
+endif()
 
 if(CLAIMGATE_SANITIZE)
     add_compile_options(-fsanitize=${CLAIMGATE_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
@@ -33,9 +42,15 @@ else()
     add_link_options(-static-libstdc++ -static-libgcc LINKER:--exclude-libs,ALL)
 endif()
 
-# Sets VARIABLE to the sources in and below the current folder.
+# Sets VARIABLE to the sources in and below the current folder, less those for the other platform.
 function(claimgate_sources variable)
-    file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp *.c)
+    file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.cpp *.c)
+    if(WIN32)
+        list(FILTER sources EXCLUDE REGEX "^posix/")
+    else()
+        list(FILTER sources EXCLUDE REGEX "^windows/")
+    endif()
+    list(TRANSFORM sources PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/)
     set(${variable} ${sources} PARENT_SCOPE)
 endfunction()
 

@@ -26,6 +26,15 @@ def project_inputs(build: Path) -> dict[Path, list[Path]]:
     return inputs
 
 
+def mingw_arguments() -> list[str]:
+    """What clang cannot tell from the cross compiler's name: the target, and its C++ library's headers."""
+    query = ["x86_64-w64-mingw32-g++-posix", "-print-file-name=include/c++"]
+    library = subprocess.check_output(query, text=True).strip()
+    arguments = ["--target=x86_64-w64-mingw32", "-fno-integrated-as", "-nostdinc++"]
+    arguments += [f"-isystem{library}", f"-isystem{library}/x86_64-w64-mingw32"]
+    return [f"--extra-arg={argument}" for argument in arguments]
+
+
 def fingerprint(settings: str, files: list[Path]) -> str:
     digest = hashlib.sha256(settings.replace(str(ROOT), "").encode())
     for file in files:
@@ -41,6 +50,7 @@ def main() -> int:
     args = parser.parse_args()
     build = args.build.resolve()
 
+    extra = mingw_arguments() if "mingw32" in (build / "compile_commands.json").read_text() else []
     settings = subprocess.check_output([TIDY, "--version"], text=True) + (ROOT / ".clang-tidy").read_text()
     database = json.loads((build / "compile_commands.json").read_text())
     commands = {Path(entry["file"]): entry["command"] for entry in database}
@@ -51,9 +61,11 @@ def main() -> int:
         if source not in inputs:
             print(f"{source}: not built yet")
             return False
-        stamp = PASSED / fingerprint(settings + commands[source], inputs[source])
+        stamp = PASSED / fingerprint(settings + " ".join([commands[source], *extra]), inputs[source])
         if not stamp.exists():
-            result = subprocess.run([TIDY, "--quiet", "-p", build, source], capture_output=True, text=True)
+            result = subprocess.run(
+                [TIDY, "--quiet", *extra, "-p", str(build), str(source)], capture_output=True, text=True
+            )
             if result.returncode != 0:
                 print(result.stdout or result.stderr, flush=True)
                 return False
@@ -63,7 +75,9 @@ def main() -> int:
     sources = [
         source
         for source in commands
-        if not source.is_relative_to(build) and any(source.is_relative_to(p.resolve()) for p in args.paths)
+        if source.suffix != ".rc"
+        and not source.is_relative_to(build)
+        and any(source.is_relative_to(p.resolve()) for p in args.paths)
     ]
     with ThreadPoolExecutor(args.jobs) as pool:
         failures = list(pool.map(passes, sources)).count(False)

@@ -1,12 +1,10 @@
 find_package(Boost 1.81 CONFIG REQUIRED)
 find_package(fmt 9 CONFIG REQUIRED)
-find_path(MBEDTLS_INCLUDE_DIR mbedtls/md.h REQUIRED)
-find_library(MBEDCRYPTO_LIBRARY NAMES libmbedcrypto.a mbedcrypto REQUIRED)
 
 claimgate_layer(base claimgate_os)
-target_link_libraries(claimgate_base PRIVATE Boost::headers ${MBEDCRYPTO_LIBRARY})
+target_link_libraries(claimgate_base PRIVATE Boost::headers)
 get_target_property(fmt_include_dirs fmt::fmt-header-only INTERFACE_INCLUDE_DIRECTORIES)
-target_include_directories(claimgate_base SYSTEM PUBLIC ${fmt_include_dirs} PRIVATE ${MBEDTLS_INCLUDE_DIR})
+target_include_directories(claimgate_base SYSTEM PUBLIC ${fmt_include_dirs})
 # Only format.cpp holds {fmt}'s implementation; everything else sees its small core header.
 set_source_files_properties(format.cpp PROPERTIES COMPILE_DEFINITIONS FMT_HEADER_ONLY)
 set_source_files_properties(version.cpp PROPERTIES COMPILE_DEFINITIONS CLAIMGATE_VERSION="${PROJECT_VERSION}")

@@ -1,11 +1,9 @@
 #include "base/files.hpp"
 
-#include <cerrno>
-#include <fstream>
-
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "base/unicode.hpp"
+#include "os/paths.hpp"
 #include "os/system.hpp"
 
 namespace claimgate {
@@ -27,9 +25,8 @@ std::uint64_t size_of(const fs::path& file) {
 }
 
 void read_exactly(const fs::path& file, char* start, std::size_t size) {
-    errno = EIO;
-    if (!std::ifstream(file, std::ios::binary).read(start, static_cast<std::streamsize>(size))) {
-        throw Error({file.string()}, "cannot read: " + std::generic_category().message(errno));
+    if (!naming(file, "read", [&] { return os::read_start(file, {start, size}); })) {
+        throw Error({file.string()}, "cannot read: the file shrank meanwhile");
     }
 }
 
@@ -73,7 +70,7 @@ void replace_file(const fs::path& file, std::string_view content) {
         if (fs::exists(old) && (old.permissions() & fs::perms::owner_write) == fs::perms::none) {
             throw Error({file.string()}, "cannot write: the file is read-only");
         }
-        const fs::path target = fs::weakly_canonical(file);
+        const fs::path target = os::real_path(file);
         const fs::path temporary = target.parent_path() / sformat("{}{}{}", temporary_prefix(target),
                                                                   os::process_id(), temporary_suffix);
         try {
@@ -85,7 +82,7 @@ void replace_file(const fs::path& file, std::string_view content) {
             if (fs::exists(old)) {
                 fs::permissions(temporary, old.permissions());
             }
-            fs::rename(temporary, target);
+            os::rename_over(temporary, target);
         } catch (...) {
             std::error_code ignored;
             fs::remove(temporary, ignored);
@@ -96,7 +93,7 @@ void replace_file(const fs::path& file, std::string_view content) {
 
 void remove_leftovers_of(const fs::path& file) {
     std::error_code ignored;
-    const fs::path target = fs::weakly_canonical(file, ignored);
+    const fs::path target = naming(file, "write", [&] { return os::real_path(file); });
     for (const auto& entry : fs::directory_iterator(target.parent_path(), ignored)) {
         const std::string name = entry.path().filename().string();
         if (name.starts_with(temporary_prefix(target)) && name.ends_with(temporary_suffix)) {

@@ -1,24 +1,21 @@
 #pragma once
 
 #include <cstdint>
-#include <memory>
 #include <string>
 #include <string_view>
+
+#include "os/sha256.hpp"
 
 namespace claimgate {
 
 class Sha256 {
 public:
-    Sha256();
-    ~Sha256();
-
-    void add(std::string_view bytes);
+    void add(std::string_view bytes) { state_.add(bytes); }
     // 64 lower-case hex digits. Nothing may be added afterwards.
     std::string finish();
 
 private:
-    struct State;
-    std::unique_ptr<State> state_;
+    os::Sha256 state_;
 };
 
 std::string sha256(std::string_view bytes);

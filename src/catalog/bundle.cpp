@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <set>
 
+#include "os/paths.hpp"
+
 namespace claimgate {
 namespace {
 
@@ -32,7 +34,7 @@ public:
     Discovery found;
 
     void walk(const fs::path& folder, const std::string& path, bool inside_sweep) {
-        const fs::path real = fs::canonical(folder);
+        const fs::path real = os::real_path(folder);
         if (std::ranges::find(ancestors_, real) != ancestors_.end()) {
             return;
         }

@@ -1,5 +1,6 @@
 #include "cli/command.hpp"
 #include "engine/worker_main.hpp"
+#include "os/startup.hpp"
 #include "os/system.hpp"
 #include "report/console.hpp"
 
@@ -19,7 +20,6 @@ int guarded_main(std::vector<std::string> arguments) {
             worker_main(arguments[2]);
             return exit_passed;
         }
-        os::report_oversized_writes();
         const int exit_code = dispatch(std::move(arguments));
         const bool output_is_whole = std::fflush(stdout) == 0 && std::ferror(stdout) == 0;
         return output_is_whole ? exit_code : fail("cannot write to standard output", exit_unusable);
@@ -35,5 +35,6 @@ int guarded_main(std::vector<std::string> arguments) {
 }  // namespace claimgate::cli
 
 int main(int argc, char** argv) {
+    claimgate::os::prepare_process();
     return claimgate::cli::guarded_main({argv, argv + argc});
 }

@@ -1,6 +1,7 @@
 #include "cli/repeat_command.hpp"
 
 #include "cli/command.hpp"
+#include "cli/shell.hpp"
 #include "cli/verification_flags.hpp"
 #include "os/system.hpp"
 
@@ -44,21 +45,21 @@ FailureText failure_text_for(const fs::path& tree, const FleetOptions& fleet, co
     std::string start;
     for (const char* name : steering_variables) {
         if (const auto value = os::environment_variable(name)) {
-            start += sformat("{}={} ", name, shell_quoted(*value));
+            start += typed_assignment(name, *value);
         }
     }
-    start += sformat("{} run {}", shell_quoted(program_name()), shell_quoted(tree.string()));
+    start += sformat("{} run {}", typed_program(program_name()), typed_argument(tree.string()));
     for (const auto& arguments : {arguments_for(fleet), arguments_for(gate.verification)}) {
         for (const std::string& argument : arguments) {
-            start += ' ' + shell_quoted(argument);
+            start += ' ' + typed_argument(argument);
         }
     }
     return {tree, [start](const Record& record) {
                 const std::string engine =
-                    record.engine.empty() ? "" : " --test-engine " + shell_quoted(record.engine);
+                    record.engine.empty() ? "" : " --test-engine " + typed_argument(record.engine);
                 // A sweep that did not load has no case to name.
                 const std::string filter = record.test_name + (record.test_name.ends_with('.') ? "*" : "");
-                return sformat("{}{} --gtest_filter={}", start, engine, shell_quoted(filter));
+                return sformat("{}{} --gtest_filter={}", start, engine, typed_argument(filter));
             }};
 }
 

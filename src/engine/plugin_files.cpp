@@ -4,6 +4,7 @@
 
 #include "base/error.hpp"
 #include "base/text.hpp"
+#include "os/paths.hpp"
 #include "os/shared_library.hpp"
 #include "os/system.hpp"
 
@@ -18,7 +19,7 @@ std::vector<fs::path> plugins_in(const fs::path& folder) {
     std::error_code ignored;
     for (const fs::directory_entry& entry : fs::directory_iterator(folder, ignored)) {
         if (entry.path().extension() == os::SharedLibrary::extension()) {
-            files.push_back(fs::absolute(entry.path()));
+            files.push_back(os::full_path(entry.path()));
         }
     }
     std::ranges::sort(files, {},
@@ -42,7 +43,7 @@ fs::path find_plugin(const std::string& article) {
         }
     }
     if (std::error_code ignored; fs::is_regular_file(article, ignored)) {
-        return fs::absolute(article).lexically_normal();
+        return os::full_path(article);
     }
     if (const fs::path path = article; path.has_parent_path() || path.has_extension()) {
         throw Error({article}, "no such plugin file");

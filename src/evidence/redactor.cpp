@@ -8,6 +8,7 @@
 #include "base/text.hpp"
 #include "evidence/readings.hpp"
 #include "os/host.hpp"
+#include "os/paths.hpp"
 #include "os/system.hpp"
 
 namespace claimgate::evidence {
@@ -243,10 +244,9 @@ std::string Redactor::json(const json::Value& root, std::span<const std::string_
 
 void hide_folder(Redactor& redactor, const std::string& folder, const std::string& label) {
     redactor.hide_path(folder, label);
-    std::error_code failure;
-    if (const fs::path real = fs::canonical(folder, failure); !failure) {
-        redactor.hide_path(fs::absolute(folder).lexically_normal().string(), label);
-        redactor.hide_path(real.string(), label);
+    if (std::error_code ignored; fs::exists(folder, ignored)) {
+        redactor.hide_path(os::full_path(folder).string(), label);
+        redactor.hide_path(os::real_path(folder).string(), label);
     }
 }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "engine/plugin_files.hpp"
+#include "os/paths.hpp"
 #include "os/system.hpp"
 
 namespace claimgate {
@@ -23,7 +24,7 @@ bool has_loaded(const Plugin& plugin, const fs::path& library) {
 
 std::unique_ptr<Plugin> load_with_any_of(std::vector<OfferedLibrary>& libraries, WorkerOptions options) {
     for (OfferedLibrary& library : libraries) {
-        options.open.library_path = fs::absolute(library.path).string();
+        options.open.library_path = os::full_path(library.path).string();
         try {
             if (auto plugin = std::make_unique<Plugin>(options); has_loaded(*plugin, library.path)) {
                 library.taken = true;

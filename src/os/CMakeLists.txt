@@ -1,2 +1,23 @@
 find_package(Threads REQUIRED)
 claimgate_layer(os Threads::Threads ${CMAKE_DL_LIBS})
+
+if(WIN32)
+    target_link_libraries(claimgate_os PRIVATE bcrypt userenv)
+
+    set(do_in _ZNKSt7codecvtIwciE5do_inERiPKcS3_RS3_PwS5_RS5_)
+    set_source_files_properties(windows/narrow_paths.cpp PROPERTIES COMPILE_DEFINITIONS CLAIMGATE_DO_IN="${do_in}")
+    target_link_options(claimgate_os INTERFACE LINKER:--wrap=${do_in},--undefined=__wrap_${do_in})
+
+    # Nothing refers to a manifest, so it would not be taken from a library: each program is given it.
+    enable_language(RC)
+    add_library(claimgate_manifest OBJECT windows/claimgate.rc)
+    set_source_files_properties(windows/claimgate.rc PROPERTIES
+        OBJECT_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/windows/claimgate.manifest)
+    target_link_libraries(claimgate_os INTERFACE
+        $<$<STREQUAL:$<TARGET_PROPERTY:TYPE>,EXECUTABLE>:$<TARGET_OBJECTS:claimgate_manifest>>)
+else()
+    find_path(MBEDTLS_INCLUDE_DIR mbedtls/md.h REQUIRED)
+    find_library(MBEDCRYPTO_LIBRARY NAMES libmbedcrypto.a mbedcrypto REQUIRED)
+    target_include_directories(claimgate_os SYSTEM PRIVATE ${MBEDTLS_INCLUDE_DIR})
+    target_link_libraries(claimgate_os PRIVATE ${MBEDCRYPTO_LIBRARY})
+endif()

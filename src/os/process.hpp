@@ -16,7 +16,7 @@ struct Command {
 
 struct Exit {
     int status = 0;  // Meaningful when there was no signal.
-    int signal = 0;
+    int signal = 0;  // On Windows, the code of an exception that nothing caught.
 
     bool succeeded() const { return status == 0 && signal == 0; }
     // "exited with status 3", or "was ended by signal 11 (Segmentation fault)".
@@ -46,6 +46,10 @@ public:
 
 private:
     std::intptr_t id_ = 0;
+#ifdef _WIN32
+    Handle job_;
+    Handle handle_;
+#endif
     std::optional<Exit> reaped_;
     Stream input_;
     Stream output_;

@@ -23,6 +23,9 @@ public:
     // The file that was really loaded, with links resolved.
     std::filesystem::path file() const;
 
+    // The loaded file that a function or a static variable lies in; empty if there is none.
+    static std::filesystem::path file_holding(const void* address);
+
     // ".so" or ".dll".
     static std::string_view extension();
 

@@ -32,7 +32,4 @@ std::optional<int> terminal_width(std::FILE* stream);
 void catch_interrupts();
 bool interrupted();
 
-// Makes writing past a file size limit an error that can be reported, instead of a fatal signal.
-void report_oversized_writes();
-
 }  // namespace claimgate::os

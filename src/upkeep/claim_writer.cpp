@@ -1,6 +1,7 @@
 #include "upkeep/claim_writer.hpp"
 
 #include "base/in_order.hpp"
+#include "os/paths.hpp"
 #include "os/system.hpp"
 
 namespace claimgate {
@@ -9,7 +10,7 @@ Overlay update_sidecar(const fs::path& file, const Overlay& overlay) {
     std::optional<os::FolderLock> lock;
     try {
         // Two paths may be links to one file, so the lock is on the folder that really holds it.
-        lock.emplace(fs::weakly_canonical(fs::absolute(file)).parent_path());
+        lock.emplace(os::real_path(file).parent_path());
     } catch (const std::system_error& failure) {
         throw Error({file.string()}, "cannot write: " + failure.code().message());
     }

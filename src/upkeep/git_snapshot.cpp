@@ -7,6 +7,7 @@
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "catalog/bundle.hpp"
+#include "os/paths.hpp"
 #include "os/process.hpp"
 
 namespace claimgate {
@@ -200,7 +201,7 @@ GitSnapshot::Scratch::~Scratch() {
 }
 
 GitSnapshot::GitSnapshot(const fs::path& tree, const std::string& revision) {
-    const fs::path real = fs::canonical(tree);
+    const fs::path real = os::real_path(tree);
     const auto top = checkout_around(real);
     if (!top) {
         throw Error(

@@ -5,6 +5,7 @@
 #include "base/hash.hpp"
 #include "base/in_order.hpp"
 #include "catalog/case.hpp"
+#include "os/paths.hpp"
 #include "os/system.hpp"
 #include "upkeep/claim_writer.hpp"
 #include "upkeep/harvest_inputs.hpp"
@@ -22,7 +23,7 @@ bool is_inside(const fs::path& path, const fs::path& folder) {
 
 // Git reads a patch's paths from the top of the checkout, and passes over those that miss in silence.
 fs::path patch_root_for(const fs::path& tree) {
-    fs::path real = fs::canonical(tree);
+    fs::path real = os::real_path(tree);
     for (fs::path folder = real; folder.has_relative_path(); folder = folder.parent_path()) {
         if (fs::exists(folder / ".git")) {
             return folder;
@@ -147,7 +148,7 @@ private:
         for (const Cell& cell : overlay.added) {
             wanted.add(cell);
         }
-        patched_file = fs::weakly_canonical(fs::absolute(sidecar.file()));
+        patched_file = os::real_path(sidecar.file());
         if (is_inside(patched_file, patch_root)) {
             const std::string before = sidecar.exists() ? read_file(sidecar.file()) : "";
             patch = make_patch(patched_file.lexically_relative(patch_root).generic_string(),

@@ -2,6 +2,7 @@
 
 #include "cli/command.hpp"
 #include "cli/evidence_flags.hpp"
+#include "cli/shell.hpp"
 #include "evidence/collector.hpp"
 #include "evidence/describe.hpp"
 #include "evidence/diagnostics.hpp"
@@ -14,14 +15,12 @@ namespace {
 
 using namespace evidence;
 
-// For a POSIX shell, or on Windows for PowerShell.
-std::string as_typed(std::vector<std::string> words) {
-    const bool for_powershell = os::platform() == "windows";
-    for (std::string& word : words) {
-        const std::string quoted = shell_quoted(word);
-        word = for_powershell && quoted != word ? sformat("'{}'", join(split(word, '\''), "''")) : quoted;
+std::string as_typed(const std::vector<std::string>& words) {
+    std::string command = typed_program(words.front());
+    for (const std::string& word : std::span(words).subspan(1)) {
+        command += ' ' + typed_argument(word);
     }
-    return (for_powershell && words.front().starts_with('\'') ? "& " : "") + join(words, " ");
+    return command;
 }
 
 int validate(Collector& collector, const Console& out) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "cli/command.hpp"
+#include "cli/shell.hpp"
 #include "engine/plugin_files.hpp"
 #include "upkeep/import/naming.hpp"
 #include "upkeep/import/summary.hpp"
@@ -58,8 +59,8 @@ public:
         }
         console.line("Next, claim what an engine supports (--test-article also takes your own plugin):");
         console.line(printable(sformat("  {} run {} --test-article {} --write-support-claims",
-                                       shell_quoted(program_name()), shell_quoted(destination_.tree.string()),
-                                       suggested_plugin())));
+                                       typed_program(program_name()),
+                                       typed_argument(destination_.tree.string()), suggested_plugin())));
         return exit_passed;
     }
 

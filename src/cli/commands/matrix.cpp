@@ -4,6 +4,7 @@
 
 #include "cli/command.hpp"
 #include "cli/common_flags.hpp"
+#include "cli/shell.hpp"
 #include "report/console.hpp"
 
 namespace claimgate::cli {
@@ -54,8 +55,8 @@ public:
         } else if (const auto place = first_stale_line(*check_, text)) {
             claims.errors.push_back(
                 sformat("{}: the matrix is out of date; run {} matrix {} --format {} -o {}",
-                        place->describe(), shell_quoted(program_name()), shell_quoted(tree.string()),
-                        formats[format], shell_quoted(check_->string())));
+                        place->describe(), typed_program(program_name()), typed_argument(tree.string()),
+                        formats[format], typed_argument(check_->string())));
         }
         std::fflush(stdout);
         const Console errors(stderr);

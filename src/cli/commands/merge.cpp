@@ -4,6 +4,7 @@
 #include "cli/common_flags.hpp"
 #include "cli/outputs.hpp"
 #include "cli/repeat_command.hpp"
+#include "cli/shell.hpp"
 #include "report/terminal.hpp"
 
 namespace claimgate::cli {
@@ -15,7 +16,7 @@ FailureText failure_text_of(const RunInfo& run) {
                            flags = run.verification_flags](const Record& record) {
         std::string command = start(record);
         for (const std::string& flag : flags) {
-            command += ' ' + shell_quoted(flag);
+            command += ' ' + typed_argument(flag);
         }
         return command;
     };

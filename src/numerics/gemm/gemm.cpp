@@ -4,6 +4,7 @@
 #include <array>
 #include <cmath>
 #include <memory>
+#include <mutex>
 
 #include "numerics/layout.hpp"
 #include "os/cpu.hpp"
@@ -90,8 +91,14 @@ public:
     }
 
 private:
+    // The list owns them, because MinGW frees a thread's variables before it runs their destructors.
     static Workspace& this_threads_workspace() {
-        thread_local const auto space = std::make_unique_for_overwrite<Workspace>();
+        static std::mutex mutex;
+        static std::vector<std::unique_ptr<Workspace>> all;
+        thread_local Workspace* const space = [] {
+            const std::lock_guard lock(mutex);
+            return all.emplace_back(std::make_unique_for_overwrite<Workspace>()).get();
+        }();
         return *space;
     }
 

@@ -26,6 +26,11 @@ std::filesystem::path SharedLibrary::file() const {
     return std::filesystem::weakly_canonical(entry->l_name);
 }
 
+std::filesystem::path SharedLibrary::file_holding(const void* address) {
+    Dl_info found{};
+    return ::dladdr(address, &found) != 0 ? found.dli_fname : "";
+}
+
 std::string_view SharedLibrary::extension() {
     return ".so";
 }

@@ -13,6 +13,8 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
+#include "os/startup.hpp"
+
 namespace claimgate::os {
 namespace {
 
@@ -127,7 +129,7 @@ bool interrupted() {
     return interrupt_seen;
 }
 
-void report_oversized_writes() {
+void prepare_process() {
     std::signal(SIGXFSZ, SIG_IGN);
 }
 

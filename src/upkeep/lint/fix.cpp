@@ -6,6 +6,7 @@
 #include "base/unicode.hpp"
 #include "catalog/case.hpp"
 #include "claims/sidecar.hpp"
+#include "os/paths.hpp"
 #include "upkeep/lint/golden.hpp"
 
 namespace claimgate::lint {
@@ -148,7 +149,7 @@ void fix_bundle(const Bundle& bundle, const Options& options, const Events& even
         return;
     }
     // The lock that claim writers take, so that none of their claims is overwritten.
-    const os::FolderLock lock(fs::canonical(bundle.sidecar_file()).parent_path());
+    const os::FolderLock lock(os::real_path(bundle.sidecar_file()).parent_path());
     bool is_sound = true;
     const Sidecar sidecar(bundle.sidecar_file(), [&](Sidecar::Fault, const Error&) { is_sound = false; });
     if (is_sound && !options.allowed.contains(Rule::NonCanonicalSidecar)) {

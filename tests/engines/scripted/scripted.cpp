@@ -13,9 +13,8 @@
 #include <cstring>
 #include <thread>
 
-#include <dlfcn.h>
-
 #include "base/files.hpp"
+#include "os/shared_library.hpp"
 #include "os/system.hpp"
 #include "sdk/plugin.hpp"
 
@@ -36,7 +35,9 @@ std::int64_t number(const json::Value& object, std::string_view key) {
 
 [[noreturn]] void crash() {
     std::signal(SIGSEGV, SIG_DFL);  // A sanitizer's handler would turn it into an exit.
-    std::raise(SIGSEGV);
+    // A real fault, since on Windows raise() only exits. Page 0 is never mapped.
+    const volatile std::uintptr_t address = 64;
+    *reinterpret_cast<volatile int*>(address) = 0;  // NOLINT(performance-no-int-to-ptr)
     std::abort();
 }
 
@@ -68,9 +69,9 @@ public:
 
 private:
     static std::string script_file() {
-        Dl_info self{};
-        ::dladdr(reinterpret_cast<void*>(&crash), &self);
-        return fs::path(self.dli_fname).replace_extension(".json").string();
+        return os::SharedLibrary::file_holding(reinterpret_cast<void*>(&crash))
+            .replace_extension(".json")
+            .string();
     }
 
     void log(std::string_view at, std::string_view graph, std::string_view engine) const {
@@ -103,6 +104,9 @@ private:
             for (int i = 0; i < 5000 || action == "flood-forever"; i = std::min(i + 1, 5000)) {
                 std::puts(line.c_str());
             }
+        } else if (action == "shell") {
+            const int status = std::system(std::string(text(rule, "command")).c_str());
+            std::printf("the shell gave %d\n", status);
         } else if (action == "poison") {
             poisoned_by_ = graph;
         } else {

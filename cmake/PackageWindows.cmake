@@ -1,0 +1,29 @@
+# The zip for Windows. It has the build tree's layout, and runs where it is unpacked.
+get_property(plugins GLOBAL PROPERTY CLAIMGATE_PLUGINS)
+set(in_zip COMPONENT zip EXCLUDE_FROM_ALL)
+
+install(TARGETS claimgate DESTINATION bin ${in_zip})
+install(TARGETS ${plugins} DESTINATION ${CLAIMGATE_PLUGIN_SUBDIR} ${in_zip})
+install(DIRECTORY include/ DESTINATION include ${in_zip})
+install(DIRECTORY suite/ DESTINATION share/claimgate/suite OPTIONAL ${in_zip})
+install(DIRECTORY docs/ DESTINATION docs OPTIONAL ${in_zip})
+install(FILES README.md LICENSE DESTINATION . OPTIONAL ${in_zip})
+
+# The notices of the libraries that are linked in.
+foreach(package libcli11-dev libfmt-dev libtomlplusplus-dev libarchive-dev libz-mingw-w64-dev mingw-w64-common)
+    install(FILES /usr/share/doc/${package}/copyright DESTINATION share/claimgate/licenses RENAME ${package}.txt
+            OPTIONAL ${in_zip})
+endforeach()
+
+set(CPACK_GENERATOR ZIP)
+set(CPACK_INSTALL_CMAKE_PROJECTS ${PROJECT_BINARY_DIR} ${PROJECT_NAME} zip /)
+set(CPACK_PACKAGE_DIRECTORY ${PROJECT_BINARY_DIR})
+set(CPACK_PACKAGE_FILE_NAME claimgate-${PROJECT_VERSION}-windows-x86_64)
+set(CPACK_STRIP_FILES ON)
+include(CPack)
+
+# The engines that tests/windows tries the zip with, when the other tests are not built.
+if(NOT CLAIMGATE_BUILD_TESTS)
+    add_subdirectory(tests/engines/scripted EXCLUDE_FROM_ALL)
+    add_subdirectory(tests/engines/rocm EXCLUDE_FROM_ALL)
+endif()

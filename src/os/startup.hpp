@@ -1,0 +1,9 @@
+#pragma once
+
+namespace claimgate::os {
+
+// Called first in main(). Text is then UTF-8 with LF line ends, and what the system would answer with a
+// fatal signal or a dialog, such as writing past a file size limit, is an error that can be reported.
+void prepare_process();
+
+}  // namespace claimgate::os

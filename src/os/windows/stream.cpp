@@ -1,0 +1,166 @@
+#include "os/stream.hpp"
+
+#include <cstdio>
+#include <list>
+#include <vector>
+
+#include <fcntl.h>
+#include <io.h>
+
+#include "os/windows/win32.hpp"
+
+namespace claimgate::os {
+namespace {
+
+// One read or write. A parent's end of a pipe is overlapped, so it can give up; a child's just blocks.
+class Transfer {
+public:
+    explicit Transfer(const Handle& pipe)
+        : pipe_(raw(pipe)),
+          event_(owned(::CreateEventW(nullptr, TRUE, FALSE, nullptr), "cannot create an event")) {
+        state_.hEvent = raw(event_);
+    }
+    Transfer(const Transfer&) = delete;
+    Transfer& operator=(const Transfer&) = delete;
+    ~Transfer() { finish(Milliseconds{0}); }
+
+    Transfer& read(std::span<char> buffer) {
+        return began(::ReadFile(pipe_, buffer.data(), portion(buffer.size()), &count_, &state_));
+    }
+    Transfer& write(std::string_view bytes) {
+        return began(::WriteFile(pipe_, bytes.data(), portion(bytes.size()), &count_, &state_));
+    }
+
+    bool is_pending() const { return pending_; }
+    HANDLE event() const { return raw(event_); }
+
+    // The bytes moved: none if it failed, or was not done within `limit`.
+    DWORD finish(Milliseconds limit) {
+        if (std::exchange(pending_, false)) {
+            if (::WaitForSingleObject(event(), timeout_of(limit)) != WAIT_OBJECT_0) {
+                ::CancelIoEx(pipe_, &state_);
+            }
+            failed_ = ::GetOverlappedResult(pipe_, &state_, &count_, TRUE) == 0;
+        }
+        return failed_ ? 0 : count_;
+    }
+
+private:
+    Transfer& began(BOOL done) {
+        failed_ = done == 0;
+        pending_ = failed_ && ::GetLastError() == ERROR_IO_PENDING;
+        return *this;
+    }
+
+    HANDLE pipe_;
+    Handle event_;
+    OVERLAPPED state_{};
+    DWORD count_ = 0;
+    bool pending_ = false;
+    bool failed_ = false;
+};
+
+Stream private_copy(DWORD standard_stream) {
+    HANDLE copy = nullptr;
+    ::DuplicateHandle(::GetCurrentProcess(), ::GetStdHandle(standard_stream), ::GetCurrentProcess(), &copy, 0,
+                      FALSE, DUPLICATE_SAME_ACCESS);
+    return Stream(owned(copy, "cannot duplicate a standard stream"));
+}
+
+// An engine built with Visual C++ prints through the Universal C Runtime, whose buffers are not ours.
+void unbuffer_universal_runtime() {
+    const HMODULE runtime = ::LoadLibraryExW(L"ucrtbase.dll", nullptr, LOAD_LIBRARY_SEARCH_SYSTEM32);
+    if (runtime == nullptr) {
+        return;
+    }
+    const auto find = [&](const char* name) {
+        return reinterpret_cast<void*>(::GetProcAddress(runtime, name));
+    };
+    const auto stream = reinterpret_cast<std::FILE* (*)(int)>(find("__acrt_iob_func"));
+    const auto set_buffer = reinterpret_cast<decltype(&std::setvbuf)>(find("setvbuf"));
+    const auto set_mode = reinterpret_cast<decltype(&::_setmode)>(find("_setmode"));
+    for (const int descriptor : {1, 2}) {
+        set_buffer(stream(descriptor), nullptr, _IONBF, 0);
+        set_mode(descriptor, _O_BINARY);
+    }
+}
+
+LONG WINAPI end_without_a_dialog(EXCEPTION_POINTERS* exception) {
+    ::TerminateProcess(::GetCurrentProcess(), exception->ExceptionRecord->ExceptionCode);
+    return EXCEPTION_EXECUTE_HANDLER;
+}
+
+}  // namespace
+
+std::optional<std::size_t> Stream::read_available(std::span<char> buffer) {
+    DWORD available = 0;
+    if (!handle_ || ::PeekNamedPipe(raw(handle_), nullptr, 0, nullptr, &available, nullptr) == 0) {
+        close();
+        return std::nullopt;
+    }
+    return available == 0 ? 0 : Transfer(handle_).read(buffer).finish(Milliseconds::max());
+}
+
+bool Stream::read_exactly(std::span<char> buffer) {
+    while (!buffer.empty()) {
+        const DWORD count = Transfer(handle_).read(buffer).finish(Milliseconds::max());
+        if (count == 0) {
+            return false;
+        }
+        buffer = buffer.subspan(count);
+    }
+    return true;
+}
+
+bool Stream::write(std::string_view bytes, Milliseconds patience) {
+    // A write ends only when all of it is taken, so in pieces a slow reader is told from a stuck one.
+    constexpr std::size_t piece = 1 << 16;
+    while (!bytes.empty()) {
+        const DWORD count = Transfer(handle_).write(bytes.substr(0, piece)).finish(patience);
+        if (count == 0) {
+            return false;
+        }
+        bytes.remove_prefix(count);
+    }
+    return true;
+}
+
+// A pipe cannot be waited for, but a read of no bytes from it ends when there are some, and takes none.
+void wait_for_any(std::initializer_list<const Stream*> streams, Milliseconds limit) {
+    char unused = 0;
+    std::list<Transfer> reads;
+    std::vector<HANDLE> events;
+    for (const Stream* stream : streams) {
+        if (stream->is_open()) {
+            if (!reads.emplace_back(stream->handle()).read({&unused, 0}).is_pending()) {
+                return;
+            }
+            events.push_back(reads.back().event());
+        }
+    }
+    if (events.empty()) {
+        ::Sleep(timeout_of(limit));
+    } else {
+        ::WaitForMultipleObjects(static_cast<DWORD>(events.size()), events.data(), FALSE, timeout_of(limit));
+    }
+}
+
+// Nothing here watches the parent: the job that it put this process in ends with it.
+ParentLink link_to_parent() {
+    ParentLink link{private_copy(STD_INPUT_HANDLE), private_copy(STD_OUTPUT_HANDLE),
+                    private_copy(STD_ERROR_HANDLE)};
+    // In a console program, the C runtime also sets the process's standard handles.
+    const int null = ::_open("NUL", _O_RDONLY);
+    ::_dup2(null, 0);
+    ::_close(null);
+    ::_dup2(2, 1);
+    // Unbuffered, so that the last words before a crash arrive.
+    std::setvbuf(stdout, nullptr, _IONBF, 0);
+    std::setvbuf(stderr, nullptr, _IONBF, 0);
+    unbuffer_universal_runtime();
+
+    ::SetUnhandledExceptionFilter(end_without_a_dialog);
+    return link;
+}
+
+}  // namespace claimgate::os

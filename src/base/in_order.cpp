@@ -25,15 +25,23 @@ public:
     Pipeline(std::size_t groups, int threads, const std::function<std::vector<Task>(std::size_t)>& plan)
         : group_count_(groups), lookahead_(64 + 16 * threads), plan_(plan) {}
 
-    void work(const std::stop_token& stop) {
+    // Not by a stop_token: with MinGW, a thread that waits on one can miss its waking, and hang.
+    void stop() {
+        const Lock lock(mutex_);
+        stopped_ = true;
+        work_posted_.notify_all();
+    }
+
+    void work() {
         Lock lock(mutex_);
         try {
-            const auto has_work = [&] { return startable() != nullptr || may_plan(); };
-            while (work_posted_.wait(lock, stop, has_work) && !stop.stop_requested() && !failure_) {
+            while (!stopped_ && !failure_) {
                 if (Group* group = startable()) {
                     run_next_task(*group, lock);
-                } else {
+                } else if (may_plan()) {
                     plan_next_group(lock);
+                } else {
+                    work_posted_.wait(lock);
                 }
             }
         } catch (...) {
@@ -128,12 +136,13 @@ private:
     const std::function<std::vector<Task>(std::size_t)>& plan_;
 
     std::mutex mutex_;
-    std::condition_variable_any work_posted_;
+    std::condition_variable work_posted_;
     std::condition_variable result_posted_;
     std::deque<Group> open_;
     std::size_t next_group_ = 0;
     std::size_t waiting_ = 0;  // Results that are not yet delivered.
     std::exception_ptr failure_;
+    bool stopped_ = false;
 };
 
 }  // namespace
@@ -141,18 +150,17 @@ private:
 void run_in_order(std::size_t groups, int threads, const std::function<std::vector<Task>(std::size_t)>& plan,
                   const std::function<void()>& on_idle) {
     Pipeline pipeline(groups, threads, plan);
-    std::stop_source stop;
     std::vector<std::jthread> crew;
     try {
         for (int i = 0; i < threads; ++i) {
-            crew.emplace_back([&] { pipeline.work(stop.get_token()); });
+            crew.emplace_back([&] { pipeline.work(); });
         }
         pipeline.deliver_all(on_idle);
     } catch (...) {
-        stop.request_stop();
+        pipeline.stop();
         throw;
     }
-    stop.request_stop();
+    pipeline.stop();
 }
 
 }  // namespace claimgate

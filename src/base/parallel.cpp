@@ -24,8 +24,14 @@ class Pool {
 public:
     Pool() {
         for (int i = 1; i < os::usable_cores(); ++i) {
-            threads_.emplace_back([this](const std::stop_token& stop) { serve(stop); });
+            threads_.emplace_back([this] { serve(); });
         }
+    }
+
+    ~Pool() {
+        const std::lock_guard lock(mutex_);
+        stopped_ = true;
+        posted_.notify_all();
     }
 
     void run(Loop& loop) {
@@ -37,9 +43,13 @@ public:
     }
 
 private:
-    void serve(const std::stop_token& stop) {
+    void serve() {
         std::unique_lock lock(mutex_);
-        while (posted_.wait(lock, stop, [&] { return !open_.empty(); })) {
+        while (!stopped_) {
+            if (open_.empty()) {
+                posted_.wait(lock);
+                continue;
+            }
             Loop& loop = *open_.front();
             ++loop.helpers;
             work_on(loop, lock);
@@ -67,9 +77,10 @@ private:
     }
 
     std::mutex mutex_;
-    std::condition_variable_any posted_;
+    std::condition_variable posted_;
     std::condition_variable left_;
     std::vector<Loop*> open_;
+    bool stopped_ = false;
     std::vector<std::jthread> threads_;
 };
 

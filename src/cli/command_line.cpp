@@ -76,6 +76,7 @@ struct Parser {
             const std::vector<std::string_view> words = split(entry.name, ' ');
             CLI::App* parent = words.size() > 1 ? app.get_subcommand(std::string(words.front())) : &app;
             CLI::App* own = parent->add_subcommand(std::string(words.back()), entry.summary);
+            own->allow_windows_style_options(false);  // On Windows too, /data is a path.
             own->get_formatter()->column_width(36);
             own->require_subcommand(entry.make != nullptr ? 0 : 1);
             if (entry.make != nullptr) {

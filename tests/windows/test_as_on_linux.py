@@ -11,8 +11,9 @@ NOT_PORTABLE = {
         "test_a_missing_backend_says_where_it_was_sought",
         "test_the_real_hip_runtime_without_a_gpu_fails_the_run",
         "test_the_stand_in_refuses_misuse_and_reports_leaks",
+        "test_both_cmake_helpers_enforce_claims",
     ],
-    "test_ladder": [],
+    "test_ladder": ["test_support_that_a_sidecar_does_not_list_is_a_note"],
     "test_verification": [],
     "test_workers": [
         "test_an_interrupt_ends_the_workers_and_writes_no_claims",

@@ -2,26 +2,26 @@
 
 import json
 import shutil
-from pathlib import Path
 
 import pytest
 from evidence_harness import Evidence, adding_only
 from harness import Tree, claimgate, claims_in, run
 from test_evidence_privacy import everything_in, spellings
-from wine import DRIVE_C, ScriptedPlugin, on_linux, windows_path
+from wine import DRIVE_C, ScriptedPlugin, on_linux, through_cmd, windows_path
 
 
-def bundle(backend, *flags, code, cwd, env=None):
-    out = claimgate("evidence", "bundle", "--backend", backend, *flags, code=code, cwd=cwd, env=env).out
-    [path] = Path(cwd).glob("claimgate-evidence-*.zip")
+def inspected_archive_in(folder):
+    [path] = folder.glob("claimgate-evidence-*.zip")
     assert "The archive is intact" in on_linux("evidence", "inspect", path)
-    return Evidence(path, out)
+    return Evidence(path, "")
 
 
 def test_an_archive_made_here_is_inspected_and_harvested_on_linux(tree, tmp_path):
     sidecar = tree.single("quick/Größe")
     on_linux("run", tree, "--test-article", "example", "--write-support-claims")
-    made = bundle("EXAMPLE_ENGINE", "--test-article", "example", "--gd", tree, code=0, cwd=tmp_path)
+    flags = ["--backend", "EXAMPLE_ENGINE", "--test-article", "example", "--gd", tree]
+    claimgate("evidence", "bundle", *flags, code=0)
+    made = inspected_archive_in(tmp_path)
     assert made.verdicts == {"cpu": "PASS", "EXAMPLE_ENGINE": "PASS"}
     assert "(Wine)" in made.text("diagnostics.json")
     assert not any(b"\r" in content for content in made.members.values())
@@ -50,13 +50,13 @@ def test_no_spelling_of_a_private_path_gets_into_an_archive(home):
     engine.on("execute", "error")
     Tree(work / "tree").single("A")
 
-    # Wine takes WINETEMP for TEMP, and so on; it would overwrite or drop the plain names.
     variables = {"USERPROFILE": paths[0], "TEMP": paths[1], "TMP": paths[1]}
     variables |= {"USERNAME": "zqxname", "COMPUTERNAME": "ZQXPC"}
-    variables = {f"WINE{name}": value for name, value in variables.items()}
-    made = bundle("ALPHA", *adding_only(engine), "--gd", "tree", code=1, cwd=work, env=variables)
+    arguments = ["evidence", "bundle", "--backend", "ALPHA", *adding_only(engine), "--gd", "tree"]
+    assert through_cmd(*arguments, variables=variables, cwd=work).returncode == 1
+    made = inspected_archive_in(work)
 
-    assert b"zqx" not in everything_in(made)
+    assert not [line for line in everything_in(made).splitlines() if b"zqx" in line]
     log = made.text("smoke_ALPHA.log")
     assert all(label in log for label in ("temp is $TMP", "home is $HOME", "$CWD", "$HOST\\$USER"))
     assert not list(temporary.iterdir())

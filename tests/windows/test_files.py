@@ -70,11 +70,11 @@ def awkward_tree():
 )
 def test_every_spelling_of_a_path_gives_the_same_keys(awkward_tree, spelling):
     sidecar = awkward_tree.sweep("quick/größe 😀", ["a"])
-    plugin = ScriptedPlugin(awkward_tree.path.parent, "motör", ["ALPHA"])
-    article = spelling.rstrip("\\/")[: -len("tree")] + plugin.file.name
+    shutil.copy(PACKAGE / "lib/claimgate/example.dll", awkward_tree.path.parent / "motör.dll")
+    article = spelling.rstrip("\\/")[: -len("tree")] + "motör.dll"
     [record] = run(spelling, "--ta", article, WRITE, cwd=DRIVE_C, code=0).records
     assert (record["key"], record["sidecar"]) == ("quick/größe 😀#a", "quick/größe 😀/support.json")
-    assert claims_in(sidecar) == {"ALPHA": [group(["a"])]}
+    assert claims_in(sidecar) == {"EXAMPLE_ENGINE": [group(["a"], {"cpu": ["windows"]})]}
     assert sorted(os.listdir(sidecar.parent)) == ["graph.template.json", "support.json", "sweep.json"]
 
 

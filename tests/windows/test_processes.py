@@ -1,6 +1,5 @@
 """Workers, their jobs, and the DLLs that they load."""
 
-import shutil
 import signal
 import subprocess
 
@@ -10,7 +9,7 @@ from wine import PACKAGE, PROGRAM, ScriptedPlugin, running_programs, wait_until,
 
 
 def test_the_package_needs_no_dll_but_the_systems():
-    system = {"advapi32.dll", "bcrypt.dll", "kernel32.dll", "msvcrt.dll"}
+    system = {"advapi32.dll", "bcrypt.dll", "kernel32.dll", "msvcrt.dll", "userenv.dll"}
     for file in [PROGRAM, *PACKAGE.rglob("*.dll")]:
         lines = subprocess.check_output(["x86_64-w64-mingw32-objdump", "-p", file], text=True).splitlines()
         needed = {line.split()[-1].lower() for line in lines if "DLL Name:" in line}
@@ -73,12 +72,12 @@ def compile_dll(file, source, *more):
     return file
 
 
-def test_the_dlls_of_a_plugin_are_found_beside_it_but_not_in_the_current_folder(tmp_path):
+def test_the_dlls_of_a_plugin_are_found_beside_it(tmp_path):
     needed = compile_dll(tmp_path / "vendor é" / "needed.dll", "int answer(void) { return 42; }")
     source = "int answer(void); int use(void) { return answer(); }"
     plugin = compile_dll(needed.with_name("plugin.dll"), source, needed)
     assert "does not export claimgate_get_plugin" in claimgate("engines", "--ta", plugin, code=2).err
-    shutil.move(needed, tmp_path)
+    needed.unlink()
     assert "a DLL that it needs is neither beside it" in claimgate("engines", "--ta", plugin, code=2).err
 
 

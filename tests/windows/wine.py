@@ -46,7 +46,10 @@ def command(*arguments):
 
 
 def environment(extra=None):
-    return {**os.environ, **{name: as_windows_sees(value) for name, value in (extra or {}).items()}}
+    extra = dict(extra or {})
+    if "STAND_IN_LOG" in extra:
+        extra["WINEPATH"] = rocm.BACKEND.parent  # A ROCm installation has its bin folder on PATH.
+    return {**os.environ, **{name: as_windows_sees(value) for name, value in extra.items()}}
 
 
 def on_linux(*arguments, code=0):
@@ -54,6 +57,15 @@ def on_linux(*arguments, code=0):
     done = subprocess.run([LINUX_PROGRAM, *map(str, arguments)], capture_output=True, text=True)
     assert done.returncode == code, done.stdout + done.stderr
     return done.stdout
+
+
+def through_cmd(*arguments, variables, cwd):
+    """Runs the program with variables, such as USERPROFILE, that Wine would otherwise overwrite."""
+    lines = [f"set {name}=%NEW_{name}%" for name in variables]
+    (cwd / "start.bat").write_text("\n".join([*lines, "%START%", "exit %ERRORLEVEL%", ""]))
+    passed = {f"NEW_{name}": value for name, value in variables.items()}
+    passed["START"] = subprocess.list2cmdline(command(*arguments)[1:])
+    return subprocess.run(["wine", "cmd", "/c", "start.bat"], env=os.environ | passed, cwd=cwd, timeout=600)
 
 
 class ScriptedPlugin(harness.ScriptedPlugin):

@@ -67,22 +67,41 @@ Stream private_copy(DWORD standard_stream) {
     return Stream(owned(copy, "cannot duplicate a standard stream"));
 }
 
-// An engine built with Visual C++ prints through the Universal C Runtime, whose buffers are not ours.
-void unbuffer_universal_runtime() {
-    const HMODULE runtime = ::LoadLibraryExW(L"ucrtbase.dll", nullptr, LOAD_LIBRARY_SEARCH_SYSTEM32);
-    if (runtime == nullptr) {
-        return;
+// A C runtime's standard streams. That of an engine built with Visual C++ is not ours.
+struct Runtime {
+    int (*open)(const char*, int, ...);
+    int (*dup2)(int, int);
+    int (*setmode)(int, int);
+    int (*setvbuf)(std::FILE*, char*, int, std::size_t);
+    std::FILE* (*stream)(unsigned);
+
+    // In a console program, this also sets the process's standard handles.
+    void redirect() const {
+        dup2(open("NUL", _O_RDONLY | _O_NOINHERIT), 0);
+        dup2(2, 1);
+        for (const int descriptor : {1, 2}) {
+            setmode(descriptor, _O_BINARY);
+            // Unbuffered, so that the last words before a crash arrive.
+            setvbuf(stream(descriptor), nullptr, _IONBF, 0);
+        }
     }
-    const auto find = [&](const char* name) {
-        return reinterpret_cast<void*>(::GetProcAddress(runtime, name));
+};
+
+Runtime universal_runtime() {
+    const HMODULE library = ::LoadLibraryExW(L"ucrtbase.dll", nullptr, LOAD_LIBRARY_SEARCH_SYSTEM32);
+    if (library == nullptr) {
+        throw_last_error("cannot load ucrtbase.dll");
+    }
+    Runtime runtime{};
+    const auto find = [&]<class Function>(Function*& function, const char* name) {
+        function = reinterpret_cast<Function*>(reinterpret_cast<void*>(::GetProcAddress(library, name)));
     };
-    const auto stream = reinterpret_cast<std::FILE* (*)(int)>(find("__acrt_iob_func"));
-    const auto set_buffer = reinterpret_cast<decltype(&std::setvbuf)>(find("setvbuf"));
-    const auto set_mode = reinterpret_cast<decltype(&::_setmode)>(find("_setmode"));
-    for (const int descriptor : {1, 2}) {
-        set_buffer(stream(descriptor), nullptr, _IONBF, 0);
-        set_mode(descriptor, _O_BINARY);
-    }
+    find(runtime.open, "_open");
+    find(runtime.dup2, "_dup2");
+    find(runtime.setmode, "_setmode");
+    find(runtime.setvbuf, "setvbuf");
+    find(runtime.stream, "__acrt_iob_func");
+    return runtime;
 }
 
 LONG WINAPI end_without_a_dialog(EXCEPTION_POINTERS* exception) {
@@ -149,15 +168,14 @@ void wait_for_any(std::initializer_list<const Stream*> streams, Milliseconds lim
 ParentLink link_to_parent() {
     ParentLink link{private_copy(STD_INPUT_HANDLE), private_copy(STD_OUTPUT_HANDLE),
                     private_copy(STD_ERROR_HANDLE)};
-    // In a console program, the C runtime also sets the process's standard handles.
-    const int null = ::_open("NUL", _O_RDONLY);
-    ::_dup2(null, 0);
-    ::_close(null);
-    ::_dup2(2, 1);
-    // Unbuffered, so that the last words before a crash arrive.
-    std::setvbuf(stdout, nullptr, _IONBF, 0);
-    std::setvbuf(stderr, nullptr, _IONBF, 0);
-    unbuffer_universal_runtime();
+    // Both runtimes hold the same two handles, and each would close them.
+    const Runtime theirs = universal_runtime();
+    for (const DWORD stream : {STD_INPUT_HANDLE, STD_OUTPUT_HANDLE}) {
+        ::SetHandleInformation(::GetStdHandle(stream), HANDLE_FLAG_INHERIT | HANDLE_FLAG_PROTECT_FROM_CLOSE,
+                               HANDLE_FLAG_PROTECT_FROM_CLOSE);
+    }
+    theirs.redirect();
+    Runtime{::_open, ::_dup2, ::_setmode, std::setvbuf, ::__acrt_iob_func}.redirect();
 
     ::SetUnhandledExceptionFilter(end_without_a_dialog);
     return link;

@@ -61,7 +61,6 @@ def awkward_tree():
         "C:\\Users\\Zoë 测试\\tree",
         "c:/users/zoë 测试/TREE/",
         "\\Users\\Zoë 测试\\tree",
-        "/Users/Zoë 测试/tree",
         "C:Users\\Zoë 测试\\tree",
         ".\\Users\\..\\Users\\Zoë 测试\\tree\\",
         "D:\\tree",
@@ -161,3 +160,8 @@ def test_the_reference_gives_what_it_gives_on_linux(tmp_path):
     shutil.copytree(PACKAGE / "share/claimgate/suite/quick", tmp_path / "suite")
     on_linux("golden", "write", "suite")
     claimgate("golden", "check", "suite", code=0)
+
+
+def test_a_path_that_starts_with_a_slash_is_no_flag(tree):
+    tree.single("Add")
+    assert claimgate("list", tree.path.as_posix(), code=0).out.startswith("Add")

@@ -62,10 +62,10 @@ def on_linux(*arguments, code=0):
 def through_cmd(*arguments, variables, cwd):
     """Runs the program with variables, such as USERPROFILE, that Wine would otherwise overwrite."""
     lines = [f"set {name}=%NEW_{name}%" for name in variables]
-    (cwd / "start.bat").write_text("\n".join([*lines, "%START%", "exit %ERRORLEVEL%", ""]))
+    (cwd / "tester.bat").write_text("\n".join([*lines, "%START%", "exit %ERRORLEVEL%", ""]))
     passed = {f"NEW_{name}": value for name, value in variables.items()}
     passed["START"] = subprocess.list2cmdline(command(*arguments)[1:])
-    return subprocess.run(["wine", "cmd", "/c", "start.bat"], env=os.environ | passed, cwd=cwd, timeout=600)
+    return subprocess.run(["wine", "cmd", "/c", "tester.bat"], env=os.environ | passed, cwd=cwd, timeout=600)
 
 
 class ScriptedPlugin(harness.ScriptedPlugin):

@@ -20,6 +20,7 @@ NOT_PORTABLE = {
         "test_terabyte_tensors_cost_nothing_on_the_lower_rungs",
     ],
     "test_writer": [
+        "test_groups_are_worked_out_afresh_and_other_engines_keep_their_lines",
         "test_a_declined_claim_stays_unless_removals_are_allowed",
         "test_a_file_that_cannot_be_updated_is_named_and_left_whole",
         "test_running_out_of_space_leaves_the_old_sidecar",

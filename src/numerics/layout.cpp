@@ -20,7 +20,9 @@ struct Axis {
 std::vector<std::size_t> fastest_first(const Dims& strides) {
     std::vector<std::size_t> order(strides.size());
     std::iota(order.rbegin(), order.rend(), 0);
-    std::ranges::stable_sort(order, {}, [&](std::size_t axis) { return strides[axis]; });
+    // Among equal strides, the later axis comes first.
+    std::ranges::sort(order, {},
+                      [&](std::size_t axis) { return std::pair(strides[axis], strides.size() - axis); });
     return order;
 }
 

@@ -45,6 +45,7 @@ void ClaimWriter::add(const Record& record) {
 
 ClaimWriter::Report ClaimWriter::write() const {
     std::vector<const decltype(by_sidecar_)::value_type*> sidecars;
+    sidecars.reserve(by_sidecar_.size());
     for (const auto& entry : by_sidecar_) {
         sidecars.push_back(&entry);
     }

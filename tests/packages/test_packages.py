@@ -1,4 +1,4 @@
-"""The .deb, the .tar.gz and FetchContent, each used away from the checkout. scripts/test-packages runs these."""
+"""The .deb, the .tar.gz and FetchContent, used away from the checkout. Run by scripts/test-packages."""
 
 import os
 import shutil
@@ -69,7 +69,8 @@ enable_testing()
 add_library(my_engine MODULE example.c)
 target_link_libraries(my_engine PRIVATE claimgate::engine)
 add_external_integration_test_target(
-    TARGET_NAME gate PLUGIN_TARGET my_engine ENGINE_NAME EXAMPLE_ENGINE BUNDLE_DIR ${{PROJECT_SOURCE_DIR}}/tree)
+    TARGET_NAME gate PLUGIN_TARGET my_engine ENGINE_NAME EXAMPLE_ENGINE
+    BUNDLE_DIR ${{PROJECT_SOURCE_DIR}}/tree)
 """
 
 

@@ -113,7 +113,7 @@ std::optional<LogRecord> find_onednn_record(std::string_view line) {
     const std::span fields(step + 2, all.end());
     const std::string_view last = fields[std::min(fields.size(), record_fields) - 1];
     const std::size_t size = last.data() + last.size() - fields[0].data();
-    return LogRecord{fields[0], {fields[0].data(), size}, fields.size() > record_fields};
+    return LogRecord{fields[0], {std::to_address(fields[0].begin()), size}, fields.size() > record_fields};
 }
 
 DataType onednn_type(std::string_view word) {

@@ -75,11 +75,9 @@ void copy_text(const std::string& text, char* buffer, std::size_t capacity) {
 
 }  // namespace
 
-void demand(bool condition, const std::string& what, Status status) {
-    if (!condition) {
-        log("misuse: " + what);
-        throw Failure(status, what);
-    }
+void misuse(const std::string& what, Status status) {
+    log("misuse: " + what);
+    throw Failure(status, what);
 }
 
 int guarded(const std::function<void()>& body) {

@@ -27,8 +27,14 @@ struct Failure : std::runtime_error {
     Status status;
 };
 
-// Logs a misuse, and fails the call, unless the condition holds.
-void demand(bool condition, const std::string& what, Status status = BadParam);
+// Logs a misuse, and fails the call.
+[[noreturn]] void misuse(const std::string& what, Status status);
+
+inline void demand(bool condition, const std::string& what, Status status = BadParam) {
+    if (!condition) {
+        misuse(what, status);
+    }
+}
 
 // Runs the body of an exported function.
 int guarded(const std::function<void()>& body);

@@ -154,6 +154,9 @@ void set(Descriptor& it, int name, int type, std::int64_t count, const void* ele
 std::int64_t get_ranking(const Descriptor& heuristic, std::int64_t capacity, void** configs) {
     const std::int64_t count = std::ssize(heuristic.ranking);
     demand((capacity == 0) == (configs == nullptr), "the capacity does not fit the array");
+    if (configs == nullptr) {
+        return count;
+    }
     for (std::int64_t i = 0; i < std::min(count, capacity); ++i) {
         Descriptor& config = *descriptor_at(configs[i]);
         demand(config.kind == Config && !config.is_finalized, "results need fresh engine configs");
@@ -161,7 +164,7 @@ std::int64_t get_ranking(const Descriptor& heuristic, std::int64_t capacity, voi
         config.parent = std::make_shared<Descriptor>(
             Descriptor{Engine, true, {{1001, {heuristic.ranking[i]}}}, heuristic.parent});
     }
-    return capacity == 0 ? count : std::min(count, capacity);
+    return std::min(count, capacity);
 }
 
 std::int64_t get(const Descriptor& it, int name, int type, std::int64_t capacity, void* elements) {

@@ -6,7 +6,7 @@
 
 #include "base/error.hpp"
 #include "base/text.hpp"
-#include "os/instruction_set.hpp"
+#include "os/cpu.hpp"
 
 namespace claimgate::ort {
 namespace {

@@ -1,6 +1,7 @@
 #include "hipdnn/libraries.hpp"
 
 #include "base/text.hpp"
+#include "os/paths.hpp"
 #include "os/system.hpp"
 
 namespace claimgate::hipdnn {
@@ -27,7 +28,7 @@ Paths runtime_names() {
 void add_usual_folders(Paths& folders) {
     for (const char* variable : {"ROCM_PATH", "HIP_PATH"}) {
         if (const auto root = os::environment_variable(variable)) {
-            folders.push_back(fs::absolute(*root) / (is_windows() ? "bin" : "lib"));
+            folders.push_back(os::full_path(*root) / (is_windows() ? "bin" : "lib"));
         }
     }
     folders.push_back(system_path);
@@ -65,7 +66,7 @@ os::SharedLibrary search_for_backend(const char* named, const char* foreign_plug
         return fs::is_directory(named) ? search(what, backend_names(), {named}) : os::SharedLibrary(named);
     }
     if (const auto folder = os::environment_variable("HIPDNN_BACKEND_LIBRARY_PATH")) {
-        return search(what, backend_names(), {fs::absolute(*folder)});
+        return search(what, backend_names(), {os::full_path(*folder)});
     }
     Paths folders;
     if (foreign_plugin != nullptr) {

@@ -5,6 +5,7 @@
 #include "evidence/engines/engines.hpp"
 #include "evidence/engines/fixture.hpp"
 #include "evidence/engines/tree_run.hpp"
+#include "os/paths.hpp"
 
 namespace claimgate::evidence {
 namespace {
@@ -101,7 +102,7 @@ public:
     Setup look_around(const Machine& /*machine*/) override {
         Setup setup{.artifacts = {{.role = "fixture", .path = "built in", .sha256 = fixture_sha256()}}};
         if (loading_.config && fs::is_regular_file(*loading_.config)) {
-            setup.artifacts.push_back(Artifact::of_file("config", fs::absolute(*loading_.config)));
+            setup.artifacts.push_back(Artifact::of_file("config", os::full_path(*loading_.config)));
         }
         try {
             while (!try_plugins(setup)) {

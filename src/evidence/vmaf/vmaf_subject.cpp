@@ -5,6 +5,7 @@
 #include "base/unicode.hpp"
 #include "evidence/bounded_run.hpp"
 #include "evidence/vmaf/vmaf.hpp"
+#include "os/paths.hpp"
 #include "os/system.hpp"
 
 namespace claimgate::evidence {
@@ -219,7 +220,7 @@ private:
         const std::vector<fs::path> candidates = binary_candidates(options_, checkout_);
         if (const auto found = std::ranges::find_if(candidates, os::is_executable_file);
             found != candidates.end()) {
-            binary_ = fs::canonical(*found);
+            binary_ = os::real_path(*found);
         } else if (options_.vmaf_binary) {
             problems_.push_back(candidates.front().string() + " is not an executable file");
         } else {

@@ -6,6 +6,7 @@
 #include "base/unicode.hpp"
 #include "catalog/case.hpp"
 #include "graph/validate.hpp"
+#include "os/paths.hpp"
 #include "upkeep/harvest_inputs.hpp"
 #include "upkeep/import/import.hpp"
 #include "upkeep/import/logs.hpp"
@@ -41,7 +42,7 @@ std::vector<fs::path> data_sets_beside(const fs::path& model) {
     if (model.filename() != test_model || !fs::exists(model)) {
         return {};
     }
-    std::vector<fs::path> sets = sorted_entries(fs::absolute(model).parent_path());
+    std::vector<fs::path> sets = sorted_entries(os::full_path(model).parent_path());
     std::erase_if(sets, [](const fs::path& set) {
         return !set.filename().string().starts_with("test_data_set_") || !fs::is_directory(set);
     });
@@ -50,7 +51,7 @@ std::vector<fs::path> data_sets_beside(const fs::path& model) {
 
 // What a person would call it: a folder's name for the "model.onnx" in it.
 std::string name_of(const fs::path& path) {
-    fs::path whole = fs::absolute(path).lexically_normal();
+    fs::path whole = os::full_path(path);
     whole = whole.has_filename() && whole.filename() != test_model ? whole : whole.parent_path();
     const std::string name = whole.filename().string();
     return fs::is_directory(whole) ? name : name.substr(0, name.find('.'));

@@ -6,13 +6,14 @@
 #include <set>
 
 #include "catalog/selection.hpp"
+#include "os/paths.hpp"
 
 namespace claimgate::lint {
 namespace {
 
 // Absolute, with no dots and no separator at the end.
 fs::path plain(const fs::path& path) {
-    return (fs::absolute(path) / "").lexically_normal().parent_path();
+    return (os::full_path(path) / "").parent_path();
 }
 
 bool is_inside(const fs::path& file, const fs::path& folder) {

@@ -20,8 +20,11 @@ if(CLAIMGATE_CCACHE AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
 endif()
 
 # Designated initialisers leave fields out on purpose, and GCC 12's -Wrestrict misreads std::string.
-add_compile_options(-Wall -Wextra -Wpedantic -Wshadow -Wno-missing-field-initializers
+add_compile_options(-Wall -Wextra -Wpedantic -Wno-missing-field-initializers
                     $<$<CXX_COMPILER_ID:GNU>:-Wno-restrict> $<$<BOOL:${CLAIMGATE_WERROR}>:-Werror>)
+if(NOT CMAKE_UNITY_BUILD)  # There, one file's locals would shadow another's constants.
+    add_compile_options(-Wshadow)
+endif()
 
 if(WIN32)
     add_compile_definitions(_WIN32_WINNT=0x0A00 WIN32_LEAN_AND_MEAN NOMINMAX=1)

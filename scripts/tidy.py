@@ -1,13 +1,20 @@
 #!/usr/bin/env python3
-"""Runs clang-tidy on a finished build, skipping sources that passed before with the same inputs."""
+"""Runs clang-tidy on a finished build, skipping what passed before with the same inputs.
+
+Most of its time goes on the standard library's headers, so a target's sources are checked as one unit.
+"""
 
 import argparse
 import hashlib
 import json
 import os
+import re
+import shlex
 import subprocess
 import sys
+from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -15,31 +22,82 @@ TIDY = "clang-tidy-19"
 PASSED = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "claimgate" / "tidy"
 
 
+@dataclass(frozen=True)
+class Unit:
+    """The sources of one target that are compiled alike."""
+
+    target: str
+    suffix: str
+    compiler: str
+    flags: tuple[str, ...]
+
+
 def project_inputs(build: Path) -> dict[Path, list[Path]]:
-    """Each compiled source of the project, with the project's files that it reads."""
+    """Each compiled file, with the project's files that it reads."""
     listing = subprocess.check_output(["ninja", "-C", build, "-t", "deps"], text=True)
     inputs = {}
     for entry in listing.split("\n\n"):
         files = [Path(os.path.normpath(build / line.strip())) for line in entry.splitlines()[1:]]
         if files:
-            inputs[files[0]] = [file for file in files if file.is_relative_to(ROOT)]
+            inputs[files[0]] = [f for f in files if f.is_relative_to(ROOT) and not f.is_relative_to(build)]
     return inputs
 
 
-def mingw_arguments() -> list[str]:
-    """What clang cannot tell from the cross compiler's name: the target, and its C++ library's headers."""
-    query = ["x86_64-w64-mingw32-g++-posix", "-print-file-name=include/c++"]
-    library = subprocess.check_output(query, text=True).strip()
-    arguments = ["--target=x86_64-w64-mingw32", "-fno-integrated-as", "-nostdinc++"]
-    arguments += [f"-isystem{library}", f"-isystem{library}/x86_64-w64-mingw32"]
-    return [f"--extra-arg={argument}" for argument in arguments]
+def units_of(build: Path, wanted: list[Path]) -> dict[Unit, list[Path]]:
+    """Each unit that has sources under a wanted path, with those sources and then the headers it reads."""
+    inputs = project_inputs(build)
+    units: dict[Unit, list[Path]] = defaultdict(list)
+    for entry in json.loads((build / "compile_commands.json").read_text()):
+        compiled = Path(entry["file"])
+        if compiled.suffix == ".rc" or not (compiled.is_relative_to(build) or is_under(compiled, wanted)):
+            continue
+        if compiled not in inputs and not compiled.is_relative_to(build):
+            sys.exit(f"{compiled} is not built yet")
+        compiler, *flags, _, output, _, _ = shlex.split(entry["command"])
+        target = re.findall(r"CMakeFiles/([^/]+)\.dir", output)[0]
+        unit = Unit(target, ".c" if compiled.suffix == ".c" else ".cpp", compiler, tuple(flags))
+        units[unit] += [f for f in inputs.get(compiled, []) if f.suffix != unit.suffix or is_under(f, wanted)]
+    return {unit: sorted(set(files)) for unit, files in units.items() if sources_in(unit, files)}
 
 
-def fingerprint(settings: str, files: list[Path]) -> str:
-    digest = hashlib.sha256(settings.replace(str(ROOT), "").encode())
+def is_under(file: Path, paths: list[Path]) -> bool:
+    return any(file.is_relative_to(path) for path in paths)
+
+
+def sources_in(unit: Unit, files: list[Path]) -> list[Path]:
+    return [file for file in files if file.suffix == unit.suffix]
+
+
+def flags_for_clang(unit: Unit) -> list[str]:
+    # As in a unity build, one file's locals would shadow another's constants.
+    flags = [*unit.flags, "-Wno-shadow"]
+    if "mingw32" in unit.compiler:
+        library = subprocess.check_output([unit.compiler, "-print-file-name=include/c++"], text=True).strip()
+        flags += ["--target=x86_64-w64-mingw32", "-fno-integrated-as", "-nostdinc++"]
+        flags += [f"-isystem{library}", f"-isystem{library}/x86_64-w64-mingw32"]
+    return flags
+
+
+def passes(unit: Unit, files: list[Path], settings: str, build: Path) -> bool:
+    flags = flags_for_clang(unit)
+    digest = hashlib.sha256((settings + " ".join(flags)).replace(str(ROOT), "").encode())
     for file in files:
         digest.update(file.read_bytes())
-    return digest.hexdigest()
+    stamp = PASSED / digest.hexdigest()
+    if stamp.exists():
+        return True
+
+    # The static analyser follows #include only from a file with this word in its name.
+    joined = build / f"UnifiedSource-{stamp.name}{unit.suffix}"
+    joined.write_text("".join(f'#include "{source}"  // NOLINT\n' for source in sources_in(unit, files)))
+    command = [TIDY, "--quiet", f"--config-file={ROOT}/.clang-tidy", str(joined), "--", *flags]
+    result = subprocess.run(command, cwd=build, capture_output=True, text=True)
+    joined.unlink()
+    if result.returncode != 0:
+        print(result.stdout or result.stderr, flush=True)
+        return False
+    stamp.touch()
+    return True
 
 
 def main() -> int:
@@ -50,39 +108,16 @@ def main() -> int:
     args = parser.parse_args()
     build = args.build.resolve()
 
-    extra = mingw_arguments() if "mingw32" in (build / "compile_commands.json").read_text() else []
     settings = subprocess.check_output([TIDY, "--version"], text=True) + (ROOT / ".clang-tidy").read_text()
-    database = json.loads((build / "compile_commands.json").read_text())
-    commands = {Path(entry["file"]): entry["command"] for entry in database}
-    inputs = project_inputs(build)
+    units = units_of(build, [path.resolve() for path in args.paths])
     PASSED.mkdir(parents=True, exist_ok=True)
-
-    def passes(source: Path) -> bool:
-        if source not in inputs:
-            print(f"{source}: not built yet")
-            return False
-        stamp = PASSED / fingerprint(settings + " ".join([commands[source], *extra]), inputs[source])
-        if not stamp.exists():
-            result = subprocess.run(
-                [TIDY, "--quiet", *extra, "-p", str(build), str(source)], capture_output=True, text=True
-            )
-            if result.returncode != 0:
-                print(result.stdout or result.stderr, flush=True)
-                return False
-            stamp.touch()
-        return True
-
-    sources = [
-        source
-        for source in commands
-        if source.suffix != ".rc"
-        and not source.is_relative_to(build)
-        and any(source.is_relative_to(p.resolve()) for p in args.paths)
-    ]
+    largest_first = sorted(units, key=lambda unit: -len(units[unit]))
     with ThreadPoolExecutor(args.jobs) as pool:
-        failures = list(pool.map(passes, sources)).count(False)
-    print(f"clang-tidy: {len(sources)} sources, {failures} with findings")
-    return 1 if failures or not sources else 0
+        verdicts = list(pool.map(lambda unit: passes(unit, units[unit], settings, build), largest_first))
+
+    sources = {source for unit, files in units.items() for source in sources_in(unit, files)}
+    print(f"clang-tidy: {len(sources)} sources in {len(units)} units, {verdicts.count(False)} with findings")
+    return 0 if units and all(verdicts) else 1
 
 
 if __name__ == "__main__":

@@ -14,14 +14,14 @@ using OperationRoom = std::array<std::int64_t, 1024>;
 
 constexpr int post_op_base_2 = 16384;
 
-int code_of(const Eltwise& eltwise) {
+int code_in_v2(const Eltwise& eltwise) {
     if (eltwise.kind == Eltwise::Kind::SoftRelu && eltwise.alpha != 1) {
         sdk::decline("softplus with a beta other than 1 needs oneDNN 3");
     }
     return codes_of(eltwise.kind).in_2;
 }
 
-unsigned flags_of(const Normalization& norm) {
+unsigned flags_in_v2(const Normalization& norm) {
     constexpr unsigned use_global_stats = 0x1;
     constexpr unsigned use_scale = 0x8;
     constexpr unsigned use_shift = 0x10;
@@ -54,7 +54,7 @@ public:
     }
 
     void append_eltwise(dnnl_post_ops* chain, const Eltwise& eltwise) const override {
-        append_eltwise_(chain, /*scale*/ 1, code_of(eltwise), eltwise.alpha, eltwise.beta);
+        append_eltwise_(chain, /*scale*/ 1, code_in_v2(eltwise), eltwise.alpha, eltwise.beta);
     }
 
     Descriptor describe(const Request& request) const override {
@@ -115,9 +115,9 @@ private:
 
     void fill(Room room, const Eltwise& eltwise, const Request& r) const {
         if (r.is_forward()) {
-            eltwise_(room, r.pass, code_of(eltwise), data(r), eltwise.alpha, eltwise.beta);
+            eltwise_(room, r.pass, code_in_v2(eltwise), data(r), eltwise.alpha, eltwise.beta);
         } else {
-            eltwise_backward_(room, code_of(eltwise), gradient(r), r[DNNL_ARG_SRC], eltwise.alpha,
+            eltwise_backward_(room, code_in_v2(eltwise), gradient(r), r[DNNL_ARG_SRC], eltwise.alpha,
                               eltwise.beta);
         }
     }
@@ -136,14 +136,14 @@ private:
         }
         const bool by_batch = norm.kind == Normalization::Kind::Batch;
         if (by_batch && r.is_forward()) {
-            batchnorm_(room, r.pass, data(r), norm.epsilon, flags_of(norm));
+            batchnorm_(room, r.pass, data(r), norm.epsilon, flags_in_v2(norm));
         } else if (by_batch) {
-            batchnorm_backward_(room, r.pass, gradient(r), r[DNNL_ARG_SRC], norm.epsilon, flags_of(norm));
+            batchnorm_backward_(room, r.pass, gradient(r), r[DNNL_ARG_SRC], norm.epsilon, flags_in_v2(norm));
         } else if (r.is_forward()) {
-            layernorm_(room, r.pass, data(r), r[DNNL_ARG_VARIANCE], norm.epsilon, flags_of(norm));
+            layernorm_(room, r.pass, data(r), r[DNNL_ARG_VARIANCE], norm.epsilon, flags_in_v2(norm));
         } else {
             layernorm_backward_(room, r.pass, gradient(r), r[DNNL_ARG_SRC], r[DNNL_ARG_VARIANCE],
-                                norm.epsilon, flags_of(norm));
+                                norm.epsilon, flags_in_v2(norm));
         }
     }
 

@@ -8,11 +8,11 @@ namespace {
 constexpr int binary_select = 0x1fffc;
 constexpr int softmax_accurate = 0x30000;
 
-int code_of(const Eltwise& eltwise) {
+int code_in_v3(const Eltwise& eltwise) {
     return codes_of(eltwise.kind).in_3;
 }
 
-unsigned flags_of(const Normalization& norm) {
+unsigned flags_in_v3(const Normalization& norm) {
     constexpr unsigned use_global_stats = 0x1;
     constexpr unsigned use_scale = 0x2;
     constexpr unsigned use_shift = 0x4;
@@ -37,7 +37,7 @@ public:
     }
 
     void append_eltwise(dnnl_post_ops* chain, const Eltwise& eltwise) const override {
-        append_eltwise_(chain, code_of(eltwise), eltwise.alpha, eltwise.beta);
+        append_eltwise_(chain, code_in_v3(eltwise), eltwise.alpha, eltwise.beta);
     }
 
     Descriptor describe(const Request& request) const override {
@@ -96,10 +96,10 @@ private:
 
     Descriptor make(const Eltwise& eltwise, const Request& r) const {
         if (r.is_forward()) {
-            return eltwise_(r.engine, r.pass, code_of(eltwise), r[DNNL_ARG_SRC], r[DNNL_ARG_DST],
+            return eltwise_(r.engine, r.pass, code_in_v3(eltwise), r[DNNL_ARG_SRC], r[DNNL_ARG_DST],
                             eltwise.alpha, eltwise.beta, r.attributes);
         }
-        return eltwise_backward_(r.engine, code_of(eltwise), r[DNNL_ARG_DIFF_SRC], r[DNNL_ARG_DIFF_DST],
+        return eltwise_backward_(r.engine, code_in_v3(eltwise), r[DNNL_ARG_DIFF_SRC], r[DNNL_ARG_DIFF_DST],
                                  r[DNNL_ARG_SRC], eltwise.alpha, eltwise.beta, r.forward_hint, r.attributes);
     }
 
@@ -122,19 +122,19 @@ private:
         const bool by_batch = norm.kind == Normalization::Kind::Batch;
         if (by_batch && r.is_forward()) {
             return batchnorm_(r.engine, r.pass, r[DNNL_ARG_SRC], r[DNNL_ARG_DST], norm.epsilon,
-                              flags_of(norm), r.attributes);
+                              flags_in_v3(norm), r.attributes);
         }
         if (by_batch) {
             return batchnorm_backward_(r.engine, r.pass, r[DNNL_ARG_DIFF_SRC], r[DNNL_ARG_DIFF_DST],
-                                       r[DNNL_ARG_SRC], norm.epsilon, flags_of(norm), r.forward_hint,
+                                       r[DNNL_ARG_SRC], norm.epsilon, flags_in_v3(norm), r.forward_hint,
                                        r.attributes);
         }
         if (r.is_forward()) {
             return layernorm_(r.engine, r.pass, r[DNNL_ARG_SRC], r[DNNL_ARG_DST], r[DNNL_ARG_VARIANCE],
-                              norm.epsilon, flags_of(norm), r.attributes);
+                              norm.epsilon, flags_in_v3(norm), r.attributes);
         }
         return layernorm_backward_(r.engine, r.pass, r[DNNL_ARG_DIFF_SRC], r[DNNL_ARG_DIFF_DST],
-                                   r[DNNL_ARG_SRC], r[DNNL_ARG_VARIANCE], norm.epsilon, flags_of(norm),
+                                   r[DNNL_ARG_SRC], r[DNNL_ARG_VARIANCE], norm.epsilon, flags_in_v3(norm),
                                    r.forward_hint, r.attributes);
     }
 

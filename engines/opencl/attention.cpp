@@ -11,7 +11,7 @@ using numerics::Head;
 using numerics::Line;
 
 // Declared again in kernels/attention.cl.
-struct Shape {
+struct AttentionShape {
     Layout q, k, v, mask;
     std::int64_t has_mask, first_row;
 };
@@ -64,7 +64,7 @@ private:
         Array scale = Array::allocate({1}, {1});
         set_element(scale, 0, attention_.scale);
         const Array& mask = sdpa_.attn_mask ? step_.evaluation.read(*sdpa_.attn_mask) : scale;
-        Shape shape{
+        AttentionShape shape{
             Layout(attention_.q.array()), Layout(attention_.k.array()),
             Layout(attention_.v.array()), Layout({}, numerics::broadcast_strides(mask.dims, mask.strides, 4)),
             sdpa_.attn_mask ? 1 : 0,      0};

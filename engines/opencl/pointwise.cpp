@@ -10,14 +10,14 @@ using numerics::Array;
 using numerics::Bounded;
 
 // Declared again in kernels/pointwise.cl.
-struct Shape {
+struct PointwiseShape {
     Layout out;
     std::array<std::array<std::int64_t, max_rank>, 3> strides{};
     std::int64_t rank, inputs, mode;
     float low, high, slope, alpha, beta, unused = 0;
 };
 
-Shape shape_of(const op::Pointwise& op, const Array& out) {
+PointwiseShape shape_of(const op::Pointwise& op, const Array& out) {
     return {
         .out = Layout(out),
         .rank = std::ssize(out.dims),
@@ -87,7 +87,7 @@ void charge_addend(Array& out, const Array& addend, const Array& sum, const Arit
 
 void compute(const op::Pointwise& pointwise, const Step& step) {
     Array out = Array::like(step.evaluation.tensor(pointwise.out));
-    Shape shape = shape_of(pointwise, out);
+    PointwiseShape shape = shape_of(pointwise, out);
     std::vector<const Array*> inputs;
     std::vector<Memory> operands;
     for (const op::Port& port : {op::Port(pointwise.in_0), pointwise.in_1, pointwise.in_2}) {

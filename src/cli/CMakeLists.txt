@@ -9,3 +9,4 @@ add_custom_target(claimgate_commit BYPRODUCTS ${commit_source} VERBATIM
     COMMAND ${CMAKE_COMMAND} -DSOURCE=${PROJECT_SOURCE_DIR} -DOUTPUT=${commit_source}
             -P ${PROJECT_SOURCE_DIR}/cmake/WriteCommit.cmake)
 target_sources(claimgate PRIVATE ${commit_source})
+set_source_files_properties(${commit_source} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)

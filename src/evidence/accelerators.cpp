@@ -12,7 +12,6 @@ using namespace std::chrono_literals;
 using Accelerators = std::vector<Accelerator>;
 
 constexpr int max_devices = 64;  // Of one vendor.
-constexpr auto npos = std::string_view::npos;
 
 // Empty if the tool is absent or fails: its complaint must not be taken for a device.
 std::string answer_of(std::vector<std::string> arguments, const Bounds& bounds = {}) {
@@ -27,7 +26,8 @@ struct Labelled {
 
 Labelled at_colon(std::string_view line) {
     const std::size_t colon = line.find(':');
-    return {lowercase(trim(line.substr(0, colon))), colon == npos ? "" : trim(line.substr(colon + 1))};
+    return {lowercase(trim(line.substr(0, colon))),
+            colon == std::string_view::npos ? "" : trim(line.substr(colon + 1))};
 }
 
 void add(Accelerators& found, std::string backend, std::string_view name,
@@ -45,7 +45,7 @@ Accelerators cuda_devices() {
     const std::string text =
         answer_of({"nvidia-smi", "--query-gpu=name,driver_version", "--format=csv,noheader"});
     for (const std::string_view line : split(text, '\n')) {
-        if (const std::size_t comma = line.rfind(','); comma != npos) {
+        if (const std::size_t comma = line.rfind(','); comma != std::string_view::npos) {
             add(found, "cuda", trim(line.substr(0, comma)), std::string(trim(line.substr(comma + 1))));
         }
     }
@@ -56,7 +56,7 @@ Accelerators sycl_devices() {
     Accelerators found;
     const std::string text = answer_of({"sycl-ls"});
     for (const std::string_view line : split(text, '\n')) {
-        if (line.starts_with('[') && line.substr(0, line.find(']')).find(":gpu") != npos) {
+        if (line.starts_with('[') && line.substr(0, line.find(']')).find(":gpu") != std::string_view::npos) {
             add(found, "sycl", trim(line));
         }
     }

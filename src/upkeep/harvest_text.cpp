@@ -3,16 +3,15 @@
 namespace claimgate {
 namespace {
 
-using Lines = std::vector<std::string>;
-
-void describe_skipped(Lines& lines, const SkippedByReason& by_reason, std::string_view noun) {
+void describe_skipped(std::vector<std::string>& lines, const SkippedByReason& by_reason,
+                      std::string_view noun) {
     for (const auto& [reason, skipped] : by_reason) {
         lines.push_back(sformat("  {} {} ({}{})", counted(skipped.count, noun), reason,
                                 skipped.count > 1 ? "first: " : "", skipped.example));
     }
 }
 
-void describe_coverage(Lines& lines, const HarvestReport& report, std::size_t max_listed) {
+void describe_coverage(std::vector<std::string>& lines, const HarvestReport& report, std::size_t max_listed) {
     for (const auto& [target, coverage] : report.coverage) {
         lines.push_back(sformat("  {}: observed {} of {}, and {} of all {}", target.describe(),
                                 with_commas(coverage.observed.claim_bearing),
@@ -31,7 +30,8 @@ void describe_coverage(Lines& lines, const HarvestReport& report, std::size_t ma
     }
 }
 
-void describe_proposal(Lines& lines, const HarvestReport& report, const HarvestOptions& options) {
+void describe_proposal(std::vector<std::string>& lines, const HarvestReport& report,
+                       const HarvestOptions& options) {
     if (report.proposed == 0) {
         lines.emplace_back("Nothing to propose.");
         return;
@@ -52,8 +52,8 @@ void describe_proposal(Lines& lines, const HarvestReport& report, const HarvestO
 
 }  // namespace
 
-Lines describe(const HarvestReport& report, const HarvestOptions& options) {
-    Lines lines = report.remarks;
+std::vector<std::string> describe(const HarvestReport& report, const HarvestOptions& options) {
+    std::vector<std::string> lines = report.remarks;
     lines.push_back(sformat("Read {}.", counted(report.records, "observation")));
     if (report.undated_records > 0) {
         lines.push_back(sformat("{} had no usable timestamp, and counted as the oldest.",

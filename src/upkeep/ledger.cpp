@@ -18,7 +18,7 @@ Ledger::Finding finding_of(const Observation& seen) {
 
 void note_skipped(SkippedByReason& skipped, std::string_view reason, std::string_view example,
                   std::uint64_t count) {
-    Skipped& entry = skipped[reason];
+    SkipCount& entry = skipped[reason];
     if (entry.count == 0) {
         entry.example = example.substr(0, 200);
     }

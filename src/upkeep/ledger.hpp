@@ -11,11 +11,11 @@
 namespace claimgate {
 
 // How many things were passed over for one reason, and the first of them.
-struct Skipped {
+struct SkipCount {
     std::uint64_t count = 0;
     std::string example;
 };
-using SkippedByReason = std::map<std::string_view, Skipped>;
+using SkippedByReason = std::map<std::string_view, SkipCount>;
 
 void note_skipped(SkippedByReason& skipped, std::string_view reason, std::string_view example,
                   std::uint64_t count = 1);

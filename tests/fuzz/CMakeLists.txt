@@ -1,19 +1,15 @@
 # Each .cpp file here is a libFuzzer target. The `fuzz` preset links them with libFuzzer; any other build
 # makes them tests that replay the inputs in corpus/NAME/.
-option(CLAIMGATE_LIBFUZZER "Link the fuzz targets with libFuzzer" OFF)
-
 add_library(claimgate_fuzz_replay STATIC support/replay.cpp)
 target_link_libraries(claimgate_fuzz_replay PRIVATE claimgate_base)
 
-add_custom_target(claimgate_fuzzers)
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 foreach(source ${sources})
     cmake_path(GET source STEM name)
     add_executable(fuzz_${name} ${source})
-    add_dependencies(claimgate_fuzzers fuzz_${name})
     target_link_libraries(fuzz_${name} PRIVATE claimgate_upkeep)
     set_target_properties(fuzz_${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
-    if(CLAIMGATE_LIBFUZZER)
+    if(CLAIMGATE_SANITIZE MATCHES fuzzer)
         target_link_options(fuzz_${name} PRIVATE -fsanitize=fuzzer)
     else()
         target_link_libraries(fuzz_${name} PRIVATE claimgate_fuzz_replay)

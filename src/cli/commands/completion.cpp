@@ -69,7 +69,8 @@ complete -o default -F _claimgate claimgate)",
     }
 };
 
-const Registration completion({"completion", "Print the completion script for bash", make<Completion>});
+const Registration completion_command({"completion", "Print the completion script for bash",
+                                       make<Completion>});
 
 }  // namespace
 }  // namespace claimgate::cli

@@ -6,7 +6,7 @@
 namespace claimgate::cli {
 namespace {
 
-constexpr auto formats = spell<DiffFormat>("format", "text", "md");
+constexpr auto diff_formats = spell<DiffFormat>("format", "text", "md");
 
 class Diff : public Command {
 public:
@@ -14,7 +14,7 @@ public:
         flags.value("base", "BASE", base_, "A folder, or else a revision of the tree's git repository")
             .required();
         tree_.declare(flags);
-        flags.choice("--format", formats, format_, "md suits a pull request");
+        flags.choice("--format", diff_formats, format_, "md suits a pull request");
     }
 
     int run() override {
@@ -41,7 +41,7 @@ private:
     DiffFormat format_ = DiffFormat::Text;
 };
 
-const Registration registration({"diff", "Show how the contract changed, and fail if it got weaker",
+const Registration diff_command({"diff", "Show how the contract changed, and fail if it got weaker",
                                  make<Diff>});
 
 }  // namespace

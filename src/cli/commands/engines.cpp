@@ -92,8 +92,9 @@ private:
     FleetOptions options_;
 };
 
-const Registration engines({"engines", "Show the plugins, their libraries, engines and archs, or check one",
-                            make<Engines>});
+const Registration engines_command({"engines",
+                                    "Show the plugins, their libraries, engines and archs, or check one",
+                                    make<Engines>});
 
 }  // namespace
 }  // namespace claimgate::cli

@@ -187,16 +187,19 @@ private:
     std::optional<SubjectKind> subject_;
 };
 
-const Registration family({"evidence",
-                           "Collect one archive of evidence on a tester's machine, or check one"});
-const Registration probe({"evidence probe", "Describe this machine, and suggest a bundle command",
-                          make<Probe>});
-const Registration validation({"evidence validate", "Try each backend on the fixture", make<Validate>});
-const Registration bundle({"evidence bundle", "Validate, and write the archive to send back",
-                           make<WriteBundle>});
-const Registration inspection({"evidence inspect", "Check an archive that a tester sent", make<Inspect>});
-const Registration list_tools({"evidence list-tools", "List related tools, without running them",
-                               make<ListTools>});
+const Registration evidence_command({"evidence",
+                                     "Collect one archive of evidence on a tester's machine, or check one"});
+const Registration evidence_probe_command({"evidence probe",
+                                           "Describe this machine, and suggest a bundle command",
+                                           make<Probe>});
+const Registration evidence_validate_command({"evidence validate", "Try each backend on the fixture",
+                                              make<Validate>});
+const Registration evidence_bundle_command({"evidence bundle", "Validate, and write the archive to send back",
+                                            make<WriteBundle>});
+const Registration evidence_inspect_command({"evidence inspect", "Check an archive that a tester sent",
+                                             make<Inspect>});
+const Registration evidence_list_tools_command({"evidence list-tools",
+                                                "List related tools, without running them", make<ListTools>});
 
 }  // namespace
 }  // namespace claimgate::cli

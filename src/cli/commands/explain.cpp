@@ -36,7 +36,8 @@ private:
     std::optional<std::string> word_;
 };
 
-const Registration explain({"explain", "Say what an outcome means, and what to do about it", make<Explain>});
+const Registration explain_command({"explain", "Say what an outcome means, and what to do about it",
+                                    make<Explain>});
 
 }  // namespace
 }  // namespace claimgate::cli

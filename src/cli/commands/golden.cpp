@@ -79,10 +79,12 @@ public:
     int run() override { return perform(check_golden, "checked"); }
 };
 
-const Registration family({"golden", "Write or check stored inputs and outputs"});
-const Registration write({"golden write", "Store each full case's inputs and the reference's outputs",
-                          make<Write>});
-const Registration check({"golden check", "Check stored outputs against the reference", make<Check>});
+const Registration golden_command({"golden", "Write or check stored inputs and outputs"});
+const Registration golden_write_command({"golden write",
+                                         "Store each full case's inputs and the reference's outputs",
+                                         make<Write>});
+const Registration golden_check_command({"golden check", "Check stored outputs against the reference",
+                                         make<Check>});
 
 }  // namespace
 }  // namespace claimgate::cli

@@ -47,8 +47,8 @@ private:
     bool list_all_ = false;
 };
 
-const Registration registration({"harvest", "Propose claims from the observations in CI logs, as a patch",
-                                 make<Harvest>});
+const Registration harvest_command({"harvest", "Propose claims from the observations in CI logs, as a patch",
+                                    make<Harvest>});
 
 }  // namespace
 }  // namespace claimgate::cli

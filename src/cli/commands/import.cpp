@@ -91,8 +91,8 @@ private:
     std::optional<std::string> name_;
 };
 
-const Registration registration({"import", "Add the graphs of models, logs and graph files to a tree",
-                                 make<Import>});
+const Registration import_command({"import", "Add the graphs of models, logs and graph files to a tree",
+                                   make<Import>});
 
 }  // namespace
 }  // namespace claimgate::cli

@@ -63,7 +63,7 @@ private:
     std::optional<fs::path> tree_;
 };
 
-const Registration registration({"lint", "Check bundles and sidecars, with no engine", make<Lint>});
+const Registration lint_command({"lint", "Check bundles and sidecars, with no engine", make<Lint>});
 
 }  // namespace
 }  // namespace claimgate::cli

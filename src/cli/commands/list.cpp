@@ -24,7 +24,7 @@ private:
     Selection selection_;
 };
 
-const Registration list({"list", "Print each case: key, level, ops and test name", make<List>});
+const Registration list_command({"list", "Print each case: key, level, ops and test name", make<List>});
 
 }  // namespace
 }  // namespace claimgate::cli

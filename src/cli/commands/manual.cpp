@@ -60,7 +60,7 @@ The guides in share/doc/claimgate under the installation's prefix.)");
     }
 };
 
-const Registration manual({"manual", "Print the man page", make<Manual>});
+const Registration manual_command({"manual", "Print the man page", make<Manual>});
 
 }  // namespace
 }  // namespace claimgate::cli

@@ -10,7 +10,7 @@
 namespace claimgate::cli {
 namespace {
 
-constexpr auto formats = spell<matrix::Format>("format", "md", "html");
+constexpr auto matrix_formats = spell<matrix::Format>("format", "md", "html");
 
 // Where the file first differs from `fresh`. Git may turn line ends on checkout, so they do not count.
 std::optional<Place> first_stale_line(const fs::path& file, const std::string& fresh) {
@@ -27,7 +27,7 @@ class Matrix : public Command {
 public:
     void declare(Flags& flags) override {
         tree_.declare(flags);
-        flags.choice("--format", formats, format_,
+        flags.choice("--format", matrix_formats, format_,
                      "The default is md, or html for a FILE that ends in .html");
         flags.value("--output,-o", "FILE", output_, "Write here instead of to standard output");
         flags.value("--check", "FILE", check_, "Write nothing, and fail if this file is out of date");
@@ -56,7 +56,7 @@ public:
             claims.errors.push_back(
                 sformat("{}: the matrix is out of date; run {} matrix {} --format {} -o {}",
                         place->describe(), typed_program(program_name()), typed_argument(tree.string()),
-                        formats[format], typed_argument(check_->string())));
+                        matrix_formats[format], typed_argument(check_->string())));
         }
         std::fflush(stdout);
         const Console errors(stderr);
@@ -73,8 +73,8 @@ private:
     std::optional<fs::path> check_;
 };
 
-const Registration registration({"matrix", "Render the claims as Markdown or as one HTML page",
-                                 make<Matrix>});
+const Registration matrix_command({"matrix", "Render the claims as Markdown or as one HTML page",
+                                   make<Matrix>});
 
 }  // namespace
 }  // namespace claimgate::cli

@@ -84,7 +84,8 @@ private:
     OutputFlags outputs_;
 };
 
-const Registration merge({"merge", "Reduce the results of shards to one verdict", make<MergeCommand>});
+const Registration merge_command({"merge", "Reduce the results of shards to one verdict",
+                                  make<MergeCommand>});
 
 }  // namespace
 }  // namespace claimgate::cli

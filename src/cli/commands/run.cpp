@@ -159,8 +159,8 @@ private:
     bool write_ = false;
 };
 
-const Registration run({"run", "Ask the engines about each case, and enforce or write the claims",
-                        make<Run>});
+const Registration run_command({"run", "Ask the engines about each case, and enforce or write the claims",
+                                make<Run>});
 
 }  // namespace
 }  // namespace claimgate::cli

@@ -8,7 +8,7 @@
 namespace claimgate::evidence {
 namespace {
 
-void check(const json::Value& output) {
+void check_run(const json::Value& output) {
     for (const json::Value& graph : output["graphs"].items()) {
         // A query that failed is no refusal, though the gate forgives it where nothing is claimed.
         if (graph["fails"].boolean() || graph["outcome"].string() == info(Outcome::SupportUnknown).id) {
@@ -44,7 +44,7 @@ double compare_graph(const json::Value& graph, const json::Value& pinned) {
     return largest;
 }
 
-Judgement compare(const json::Value& output, const json::Value& pinned, const json::Value* cpu) {
+Judgement compare_runs(const json::Value& output, const json::Value& pinned, const json::Value* cpu) {
     const auto graphs = output["graphs"].items();
     const auto expected = pinned["graphs"].items();
     const auto name_of = [](const json::Value& graph) { return graph["name"].string(); };
@@ -76,7 +76,7 @@ Judgement compare(const json::Value& output, const json::Value& pinned, const js
     return {Verdict::Pass, note, largest};
 }
 
-std::vector<std::string_view> vocabulary() {
+std::vector<std::string_view> words_of_runs() {
     std::vector<std::string_view> words{cpu_backend, "backend_used", "arch",     "device",  "graphs",
                                         "name",      "outcome",      "fails",    "reason",  "implementation",
                                         "values",    "tolerance",    "absolute", "relative"};
@@ -93,9 +93,9 @@ std::vector<std::string_view> vocabulary() {
 
 const Rules& engines_rules() {
     static const Rules rules{
-        .check = check,
-        .compare = compare,
-        .vocabulary = vocabulary(),
+        .check = check_run,
+        .compare = compare_runs,
+        .vocabulary = words_of_runs(),
         .pass_proves =
             "the named engine loaded on this machine, and gave the pinned outputs for each small "
             "built-in graph that it accepted",

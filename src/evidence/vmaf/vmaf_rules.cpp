@@ -61,7 +61,7 @@ Frames read_frames(std::span<const json::Value> list) {
     return frames;
 }
 
-void check(const json::Value& output) {
+void check_scores(const json::Value& output) {
     double least = 100;
     double most = 0;
     double sum = 0;
@@ -84,7 +84,7 @@ void check(const json::Value& output) {
     }
 }
 
-Judgement compare(const json::Value& output, const json::Value& pinned, const json::Value* cpu) {
+Judgement compare_scores(const json::Value& output, const json::Value& pinned, const json::Value* cpu) {
     const Frames actual = read_frames(frame_list(output));
     const Frames expected = read_frames(frame_list(cpu != nullptr ? *cpu : pinned));
     double largest = 0;
@@ -110,7 +110,7 @@ Judgement compare(const json::Value& output, const json::Value& pinned, const js
             largest};
 }
 
-std::vector<std::string_view> vocabulary() {
+std::vector<std::string_view> words_of_scores() {
     std::vector<std::string_view> words{"backend_used", "frames",         "frameNum",
                                         "metrics",      "pooled_metrics", "min",
                                         "max",          "mean",           "harmonic_mean"};
@@ -137,9 +137,9 @@ std::string pinned_scores(const json::Value& snapshot) {
 
 const Rules& vmaf_rules() {
     static const Rules rules{
-        .check = check,
-        .compare = compare,
-        .vocabulary = vocabulary(),
+        .check = check_scores,
+        .compare = compare_scores,
+        .vocabulary = words_of_scores(),
         .pass_proves =
             "vmaf reported that it set up the requested backend, and the seven metrics that it wrote "
             "for these four frames agree with the reference",

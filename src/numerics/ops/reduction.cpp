@@ -4,14 +4,14 @@
 namespace claimgate::numerics {
 namespace {
 
-using enum op::Reduction::Mode;
-
 Bounded magnitude_of(const Bounded& x) {
     return {std::abs(x.value), x.error};
 }
 
 // Reduces the elements at some offsets from an origin.
 class Reducer {
+    using enum op::Reduction::Mode;
+
 public:
     Reducer(op::Reduction::Mode mode, const Array& in, Offsets offsets, const Arithmetic& arithmetic)
         : mode_(mode),

@@ -1,11 +1,14 @@
 import os
 import re
+import sys
+from pathlib import Path
 
 import pytest
 
+sys.path.append(str(Path(__file__).resolve().parent / "cli"))
 pytest.register_assert_rewrite("harness")
 
-from harness import ScriptedPlugin, Tree  # noqa: E402
+import harness  # noqa: E402
 
 
 @pytest.fixture(autouse=True)
@@ -21,10 +24,10 @@ def plain_environment(monkeypatch, tmp_path):
 
 @pytest.fixture
 def tree(tmp_path):
-    return Tree(tmp_path / "tree")
+    return harness.Tree(tmp_path / "tree")
 
 
 @pytest.fixture
 def engine(tmp_path):
     """A scripted plugin with the one engine ALPHA on gfx942."""
-    return ScriptedPlugin(tmp_path / "plugins", "alpha", ["ALPHA"])
+    return harness.ScriptedPlugin(tmp_path / "plugins", "alpha", ["ALPHA"])

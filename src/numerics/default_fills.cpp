@@ -11,6 +11,10 @@ constexpr UniformFill near_zero{-0.1, 0.1};
 constexpr UniformFill near_one{0.5, 1.5};
 const ListFill epsilon{{1e-5}};
 
+UniformFill scaled(const UniformFill& fill, double factor) {
+    return {fill.low * factor, fill.high * factor};
+}
+
 UniformFill fill_for_type(DataType type) {
     using enum DataType;
     switch (type) {
@@ -67,15 +71,24 @@ public:
     }
 
     void operator()(const op::BatchnormTraining& norm) const {
-        suggest(norm.prev_running_mean, near_zero);
-        suggest(norm.prev_running_variance, near_one);
+        const double reach = suggest_normalized(norm.x);
+        suggest(norm.prev_running_mean, scaled(near_zero, reach));
+        suggest(norm.prev_running_variance, scaled(near_one, reach * reach));
         suggest(norm.momentum, UniformFill{0, 1});
         suggest(norm.epsilon, epsilon);
     }
 
-    void operator()(const op::Layernorm& norm) const { suggest(norm.epsilon, epsilon); }
+    void operator()(const op::Layernorm& norm) const {
+        suggest_normalized(norm.x);
+        suggest(norm.epsilon, epsilon);
+    }
+
+    void operator()(const op::RmsNorm& norm) const {
+        suggest_normalized(norm.x);
+        suggest(norm.epsilon, epsilon);
+    }
+
     void operator()(const op::LayernormBackward& norm) const { suggest(norm.epsilon, epsilon); }
-    void operator()(const op::RmsNorm& norm) const { suggest(norm.epsilon, epsilon); }
 
     void operator()(const op::Reduction& reduction) const {
         using enum op::Reduction::Mode;
@@ -96,6 +109,13 @@ public:
             const auto longest = static_cast<double>(graph_.tensor(operand).dims[2]);
             suggest(lengths, UniformFill{std::ceil(longest / 2), longest});
         }
+        if (sdpa.backward && graph_.tensor(sdpa.backward->d_o).type == DataType::Half) {
+            // As loss scaling does, this keeps gradients that many keys share from being subnormal.
+            const auto keys = static_cast<double>(graph_.tensor(sdpa.k).dims[2]);
+            const auto queries = static_cast<double>(graph_.tensor(sdpa.q).dims[2]);
+            const double reach = std::clamp(binade(keys / std::sqrt(queries) / 64), 1.0, 256.0);
+            suggest(sdpa.backward->d_o, UniformFill{-reach, reach});
+        }
     }
 
     void operator()(const op::BlockScaleDequantize& dequantize) const {
@@ -109,6 +129,18 @@ public:
     void operator()(const auto& /*op*/) const {}
 
 private:
+    // A norm gives the same at any scale, but its epsilon shows only beside a small variance. Gives the
+    // scale.
+    double suggest_normalized(Uid x) const {
+        const Tensor& tensor = graph_.tensor(x);
+        if (tensor.is_virtual || !is_floating(tensor.type) || element_size(tensor.type) == 1) {
+            return 1;
+        }
+        constexpr double reach = 1.0 / 16;
+        suggest(x, UniformFill{-reach, reach});
+        return reach;
+    }
+
     double positive(Uid uid) const { return is_floating(graph_.tensor(uid).type) ? 0.25 : 1; }
 
     void suggest_cycle(op::Port port, std::vector<double> values) const {

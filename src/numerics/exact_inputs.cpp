@@ -1,15 +1,17 @@
 #include <algorithm>
+#include <set>
 
 #include "base/overloaded.hpp"
 #include "numerics/derived_inputs.hpp"
 #include "numerics/evaluation.hpp"
 #include "numerics/generate.hpp"
 #include "numerics/inputs.hpp"
+#include "numerics/layout.hpp"
 #include "numerics/reference.hpp"
 
 // Most elements are small and not zero, so that every term counts. In one operand, a few are wide:
-// they fill more bits than tf32 holds, or all that their own type does. Nothing here has to be right for a
-// verdict to be sound, because the reference checks for itself which sums are exact.
+// they take a sum past the integers that tf32 and half hold, and fill all the bits that their type allows.
+// Nothing here has to be right for a verdict to be sound: the reference checks which sums are exact.
 namespace claimgate::numerics {
 namespace {
 
@@ -77,6 +79,7 @@ Image generate_integers(const Tensor& tensor, const Integers& plan, const Random
     const auto small = static_cast<std::uint64_t>(std::min(plan.small, format.largest));
     const int bits = std::min({wide_bits, format.precision, std::ilogb(format.largest)});
     const std::uint64_t top_bit = std::uint64_t{1} << std::max(bits - 1, 0);
+    const int lift = std::min(wide_bits, std::ilogb(format.largest)) - bits;
     const auto threshold = [](double share) { return static_cast<std::uint64_t>(share * 0x1p32); };
     const std::uint64_t nonzero_below = threshold(plan.density);
     const std::uint64_t wide_below = threshold(plan.density * plan.wide_share);
@@ -87,7 +90,7 @@ Image generate_integers(const Tensor& tensor, const Integers& plan, const Random
             const std::uint64_t lot = drawn >> 32;
             std::uint64_t magnitude = lot < nonzero_below ? 1 + (((drawn & 0xffff) * small) >> 16) : 0;
             if (lot < wide_below) {
-                magnitude = top_bit | (drawn & (top_bit - 1)) | 1;
+                magnitude = (top_bit | (drawn & (top_bit - 1)) | 1) << lift;
             }
             const auto sign = 1 - 2 * static_cast<std::int64_t>((drawn >> 16) & sign_mask);
             values[i] = static_cast<double>(sign * static_cast<std::int64_t>(magnitude));
@@ -108,14 +111,71 @@ int narrowest_result(const Graph& graph) {
     return precision;
 }
 
+// The input that is added to a node's result while that has more bits than the graph's own, if any.
+const Tensor* bias_after(const Graph& graph, const Node& node) {
+    const Tensor& sum = graph.tensor(node.writes.front());
+    if (!sum.is_virtual || format_of(sum.type).precision <= narrowest_result(graph)) {
+        return nullptr;
+    }
+    for (const Node& reader : graph.nodes) {
+        const auto* add = std::get_if<op::Pointwise>(&reader.op);
+        if (add == nullptr || add->mode != PointwiseMode::Add ||
+            std::ranges::count(reader.reads, sum.uid) != 1) {
+            continue;
+        }
+        for (const Tensor* input : graph.inputs()) {
+            if (std::ranges::count(reader.reads, input->uid) == 1 && is_floating(input->type) &&
+                !input->baked && std::ranges::count(node.reads, input->uid) == 0 &&
+                graph.tensor(add->out).dims == sum.dims) {
+                return input;
+            }
+        }
+    }
+    return nullptr;
+}
+
+// A sum that a kernel narrows before its bias is off by less than the result's own rounding. Among many sums
+// some are tipped over by that. Among few, the bias is set to cancel the leading bits of some, which
+// leaves the lost ones in view.
+void cancel_leading_bits(const Graph& graph, const Node& node, const Tensor& bias, Images& images) {
+    constexpr std::int64_t few_sums = 4096;
+    if (graph.tensor(node.writes.front()).element_count() > few_sums) {
+        return;
+    }
+    const Settings settings{.exact_sums = true};
+    Evaluation evaluation(graph, images, settings);
+    for (const Node& earlier : std::span(graph.nodes.data(), &node + 1)) {
+        evaluation.run(earlier);
+    }
+    const Array sums = evaluation.take(node.writes.front());
+    Array addends = to_array(bias, images.at(bias.uid));
+    const Offsets in_sums = element_offsets(sums.dims, sums.strides);
+    const Offsets in_addends =
+        element_offsets(sums.dims, broadcast_strides(addends.dims, addends.strides, sums.dims.size()));
+
+    // A large bias hides the terms of the other sums that share it, so most are left small.
+    const std::int64_t most = std::min<std::int64_t>(addends.size() / 2, 8);
+    std::set<std::int64_t> used;
+    for (std::size_t i = 0; i < in_sums.size() && std::ssize(used) < most; ++i) {
+        const double sum = sums.values[in_sums[i]];
+        const bool is_wide = std::abs(sum) > 1 << (wide_bits - 1) && std::fmod(sum, 2) != 0;
+        // What remains is positive, so that a ReLU keeps it.
+        const double step = std::max(1.0, 2 * format_of(bias.type).half_spacing(sum));
+        if (is_wide && std::abs(sum) + step < format_of(bias.type).largest &&
+            used.insert(in_addends[i]).second) {
+            addends.values[in_addends[i]] = step - sum;
+        }
+    }
+    images[bias.uid] = to_image(bias, addends);
+}
+
 void plan_operands(const Graph& graph, const Node& node, const Sums& sums, bool widens,
                    std::map<Uid, Integers>& plans) {
     const auto terms = static_cast<double>(sums.terms);
     // Summation allows half of the limit. Half of that is for the small terms, and half for the wide.
     const double budget = arithmetic_of(graph, node, {}).integer_limit() / 4;
     const double result_limit = std::ldexp(1, narrowest_result(graph));
-    const double wide =
-        std::ldexp(1, std::min(wide_bits, format_of(graph.tensor(sums.first).type).precision));
+    constexpr double wide = 1 << wide_bits;
 
     Integers plan;
     if (9 * terms > budget || 10 * std::sqrt(terms) > result_limit) {
@@ -173,6 +233,11 @@ Images make_exact_inputs(const Graph& graph, std::uint64_t seed) {
         }
     }
     derive_inputs(graph, seed, {}, {}, images);
+    for (const Node& node : graph.nodes) {
+        if (const Tensor* bias = widens && makes_sums(node) ? bias_after(graph, node) : nullptr) {
+            cancel_leading_bits(graph, node, *bias, images);
+        }
+    }
     return images;
 }
 

@@ -181,16 +181,19 @@ private:
             dot_product_.error({dot_limit(d_o.values, sizes.values.values)})};
         // The gradient is rounded for its product, and may be computed from a rounded probability.
         const double relative_noise = of_p.noise + attention_.weight_format.roundoff / 2;
+        const double subnormal_noise = attention_.weight_format.half_spacing(0);
 
         Weights& for_dq = dq_.weights(head)[query];
         Weights* for_dk = dk_.weights(head) + band.first;
         Weights* for_dv = dv_.weights(head) + band.first;
         for (std::int64_t i = 0; i < band.size(); ++i) {
             const double probability = probabilities[i];
-            const double gradient = gradients[i] = probability * (gradients[i] - offset.value);
+            const double difference = gradients[i] - offset.value;
+            const double gradient = gradients[i] = probability * difference;
             const Uncertainty uncertainty{
                 of_p.inherited * std::abs(gradient) + probability * of_difference.inherited,
-                relative_noise * std::abs(gradient) + probability * of_difference.noise};
+                relative_noise * std::abs(gradient) + probability * of_difference.noise +
+                    std::min(probability, subnormal_noise) * std::abs(difference)};
             for_dq.add(gradient, uncertainty);
             for_dk[i].add(gradient, uncertainty);
             for_dv[i].add(probability, {of_p.inherited * probability, of_p.noise * probability});

@@ -161,6 +161,28 @@ TEST(ExactPass, CatchesNarrowedInputsThatTheBoundsMustLetThrough) {
     EXPECT_FALSE(judge(graph, make_exact_inputs(graph), narrowed, {.exact_sums = true}).matches());
 }
 
+TEST(ExactPass, CatchesASumThatIsNarrowedBeforeItsBias) {
+    for (const DataType type : {Half, BFloat16}) {
+        const Graph conv =
+            plain::convolution(type, Direction::Forward, {1, 512, 3, 4}, {3, 512, 3, 3}, {1, 1});
+        const Graph graph =
+            plain::followed_by(plain::followed_by(conv, PointwiseMode::Add), PointwiseMode::ReluFwd);
+        const Images inputs = make_exact_inputs(graph);
+        expect_match(judge(graph, inputs, {}, {.exact_sums = true}));
+        EXPECT_FALSE(
+            judge(graph, inputs, {.fault = plain::Fault::InputsInTf32}, {.exact_sums = true}).matches());
+    }
+}
+
+TEST(Bounds, AllowGradientsFromSubnormalProbabilities) {
+    op::Sdpa backward;
+    backward.backward.emplace();
+    const Graph graph = plain::attention(Half, {1, 1, 4, 16}, {1, 1, 25'000, 16}, backward);
+    const Comparison comparison = judge(graph, make_inputs(graph), {.takes_shortcuts = true});
+    expect_match(comparison);
+    EXPECT_FALSE(comparison.is_weak());
+}
+
 TEST(ExactPass, AllowsLessThanOneStepOfTheOutput) {
     for (const std::int64_t terms : {1, 9, 4608, 100'000, 5'000'000}) {
         const Graph graph = plain::matmul(Float, {1, terms}, {terms, 1});

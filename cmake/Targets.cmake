@@ -22,7 +22,9 @@ endif()
 # Designated initialisers leave fields out on purpose, and GCC 12's -Wrestrict misreads std::string.
 add_compile_options(-Wall -Wextra -Wpedantic -Wno-missing-field-initializers
                     $<$<CXX_COMPILER_ID:GNU>:-Wno-restrict> $<$<BOOL:${CLAIMGATE_WERROR}>:-Werror>)
-if(NOT CMAKE_UNITY_BUILD)  # There, one file's locals would shadow another's constants.
+if(CMAKE_UNITY_BUILD)  # Sources look like headers there, and one's locals shadow another's constants.
+    add_compile_options($<$<COMPILE_LANG_AND_ID:CXX,GNU>:-Wno-subobject-linkage>)
+else()
     add_compile_options(-Wshadow)
 endif()
 

@@ -19,6 +19,8 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
 TIDY = "clang-tidy-19"
+QUERY = ROOT / "scripts" / "nested_aggregates.query"
+PRODUCT = [ROOT / folder for folder in ("src", "engines", "helpers")]
 PASSED = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "claimgate" / "tidy"
 
 
@@ -78,6 +80,22 @@ def flags_for_clang(unit: Unit) -> list[str]:
     return flags
 
 
+def tidy_findings(arguments: list[str]) -> str:
+    command = [TIDY, "--quiet", f"--config-file={ROOT}/.clang-tidy", *arguments]
+    result = subprocess.run(command, capture_output=True, text=True)
+    return "" if result.returncode == 0 else result.stdout or result.stderr or "clang-tidy failed"
+
+
+def bare_nested_aggregates(arguments: list[str]) -> str:
+    output = subprocess.check_output(["clang-query-19", "-f", str(QUERY), *arguments], text=True)
+    return "\n".join(
+        f"{file}:{line}:{column}: error: name the type before these braces; {QUERY.name} says why"
+        for file, line, column in re.findall(r'^(.+):(\d+):(\d+): note: "root"', output, re.MULTILINE)
+        # A member that is left out matches too, at the closing brace. It holds nothing to free.
+        if Path(file).read_bytes().splitlines()[int(line) - 1][int(column) - 1] == ord("{")
+    )
+
+
 def passes(unit: Unit, files: list[Path], settings: str, build: Path) -> bool:
     flags = flags_for_clang(unit)
     digest = hashlib.sha256((settings + " ".join(flags)).replace(str(ROOT), "").encode())
@@ -90,14 +108,16 @@ def passes(unit: Unit, files: list[Path], settings: str, build: Path) -> bool:
     # The static analyser follows #include only from a file with this word in its name.
     joined = build / f"UnifiedSource-{stamp.name}{unit.suffix}"
     joined.write_text("".join(f'#include "{source}"  // NOLINT\n' for source in sources_in(unit, files)))
-    command = [TIDY, "--quiet", f"--config-file={ROOT}/.clang-tidy", str(joined), "--", *flags]
-    result = subprocess.run(command, cwd=build, capture_output=True, text=True)
+    arguments = [str(joined), "--", *flags]
+    findings = tidy_findings(arguments)
+    if not findings and unit.suffix == ".cpp" and is_under(sources_in(unit, files)[0], PRODUCT):
+        findings = bare_nested_aggregates(arguments)
     joined.unlink()
-    if result.returncode != 0:
-        print(result.stdout or result.stderr, flush=True)
-        return False
-    stamp.touch()
-    return True
+    if findings:
+        print(findings, flush=True)
+    else:
+        stamp.touch()
+    return not findings
 
 
 def main() -> int:
@@ -108,7 +128,8 @@ def main() -> int:
     args = parser.parse_args()
     build = args.build.resolve()
 
-    settings = subprocess.check_output([TIDY, "--version"], text=True) + (ROOT / ".clang-tidy").read_text()
+    settings = subprocess.check_output([TIDY, "--version"], text=True)
+    settings += (ROOT / ".clang-tidy").read_text() + QUERY.read_text()
     units = units_of(build, [path.resolve() for path in args.paths])
     PASSED.mkdir(parents=True, exist_ok=True)
     largest_first = sorted(units, key=lambda unit: -len(units[unit]))

@@ -19,7 +19,7 @@ public:
 
 private:
     // With no time-out, until the flag gives one.
-    evidence::Options options_{.fleet = {.timeout_seconds = 0}};
+    evidence::Options options_{.fleet = FleetOptions{.timeout_seconds = 0}};
 };
 
 }  // namespace claimgate::cli

@@ -83,11 +83,11 @@ Collector::Collector(Options options)
                                                      : make_engines_subject(options_)) {
     hide_private_text();
     const std::optional<fs::path> checkout = subject_->checkout();
-    collection_ = {.origin = {.subject = options_.subject,
-                              .tool_version = std::string(version()),
-                              .created_at = current_timestamp(),
-                              .platform = std::string(os::platform()),
-                              .checkout_revision = checkout ? revision_of(*checkout) : std::nullopt},
+    collection_ = {.origin = Origin{.subject = options_.subject,
+                                    .tool_version = std::string(version()),
+                                    .created_at = current_timestamp(),
+                                    .platform = std::string(os::platform()),
+                                    .checkout_revision = checkout ? revision_of(*checkout) : std::nullopt},
                    .machine = probe_machine(redact_),
                    .pinned = subject_->pinned_outputs()};
     take_setup(subject_->look_around(collection_.machine));

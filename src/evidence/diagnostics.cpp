@@ -110,12 +110,12 @@ std::vector<Setting> read_settings(const json::Value& object) {
 Machine read_machine(const json::Value& root) {
     const json::Value& system = root["os"];
     const json::Value& cpu = root["cpu"];
-    Machine machine{.host = {.release = text(system["release"]),
-                             .machine = text(system["machine"]),
-                             .distribution = text(system["distro"]),
-                             .is_container = system["is_container"].boolean(),
-                             .cpu_model = text(cpu["model"]),
-                             .cpu_features = texts(cpu["features"])},
+    Machine machine{.host = os::Host{.release = text(system["release"]),
+                                     .machine = text(system["machine"]),
+                                     .distribution = text(system["distro"]),
+                                     .is_container = system["is_container"].boolean(),
+                                     .cpu_model = text(cpu["model"]),
+                                     .cpu_features = texts(cpu["features"])},
                     .cores = small_number(cpu["usable_cores"]),
                     .toolchain = read_settings(root["toolchain"]),
                     .environment = read_settings(root["environment"])};
@@ -147,7 +147,7 @@ Row read_row(const json::Value& source) {
             .seconds = source["duration_seconds"].number(),
             .status = number_if_any(source["process_exit_code"]),
             .problem = text(source["problem"]),
-            .judgement = {source["verdict"].word(verdicts), text(source["notes"])}};
+            .judgement = Judgement{source["verdict"].word(verdicts), text(source["notes"])}};
     for (const auto& [name, value] : source["environment_overrides"].members()) {
         row.environment.emplace(name, value.string());
     }
@@ -204,13 +204,14 @@ Collection read_diagnostics(const json::Value& root) {
         root["schema"].fail(
             sformat("this claimgate reads {}, not {}", evidence_schema, root["schema"].string()));
     }
-    Collection collection{.origin = {.subject = root["subject"].word(subject_kinds),
-                                     .tool_version = text(root["tool_version"]),
-                                     .created_at = text(root["created_at"]),
-                                     .platform = text(root["platform"]),
-                                     .checkout_revision = text_if_any(root["collector_checkout_revision"])},
-                          .machine = read_machine(root),
-                          .setup = read_setup(root)};
+    Collection collection{
+        .origin = Origin{.subject = root["subject"].word(subject_kinds),
+                         .tool_version = text(root["tool_version"]),
+                         .created_at = text(root["created_at"]),
+                         .platform = text(root["platform"]),
+                         .checkout_revision = text_if_any(root["collector_checkout_revision"])},
+        .machine = read_machine(root),
+        .setup = read_setup(root)};
     if (root["has_pinned_outputs"].boolean()) {
         collection.pinned.emplace();
     }

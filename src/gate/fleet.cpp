@@ -91,8 +91,9 @@ void Fleet::load_plugins(const FleetOptions& options) {
         }
         libraries.push_back({path});
     }
-    WorkerOptions worker{.open = {.device_index = options.device_index, .threads = options.threads},
-                         .timeout = std::chrono::duration<double>(options.timeout_seconds)};
+    WorkerOptions worker{
+        .open = OpenRequest{.device_index = options.device_index, .threads = options.threads},
+        .timeout = std::chrono::duration<double>(options.timeout_seconds)};
     if (log_) {
         worker.on_output = [this](std::string_view text) { log(text); };
     }
@@ -136,7 +137,7 @@ void Fleet::add_engines(Plugin& plugin, const FleetOptions& options) {
             {.plugin = &plugin,
              .index = index++,
              .info = info,
-             .target = {info.arch(), *platforms.find(os::platform())},
+             .target = Target{info.arch(), *platforms.find(os::platform())},
              .config = options.config ? EngineConfig::for_engine(*options.config, info.name) : EngineConfig(),
              .is_sibling = options.engine && *options.engine != info.name,
              .device = info.device.empty() ? nullptr : &devices_[info.device]});

@@ -43,9 +43,9 @@ Reference start(const VerificationOptions& options) {
         return {.obstacle = sformat("{} is missing; building it takes the OpenCL headers", file.string())};
     }
     try {
-        auto plugin = std::make_unique<Plugin>(
-            WorkerOptions{.open = {.plugin_file = file.string(), .device_index = options.device_index},
-                          .timeout = std::chrono::duration<double>(options.timeout_seconds)});
+        auto plugin = std::make_unique<Plugin>(WorkerOptions{
+            .open = OpenRequest{.plugin_file = file.string(), .device_index = options.device_index},
+            .timeout = std::chrono::duration<double>(options.timeout_seconds)});
         if (needs_gpu && plugin->info().engines.front().arch() != "gpu") {
             return {.obstacle = "OpenCL finds no GPU"};
         }

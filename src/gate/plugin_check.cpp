@@ -160,9 +160,9 @@ private:
         }
         tried_[AbsentDevice] = true;
         const WorkerOptions options{
-            .open = {.plugin_file = info_.file,
-                     .library_path = options_.libraries.empty() ? "" : info_.library_file,
-                     .device_index = no_such_device}};
+            .open = OpenRequest{.plugin_file = info_.file,
+                                .library_path = options_.libraries.empty() ? "" : info_.library_file,
+                                .device_index = no_such_device}};
         std::string what = "opened";
         try {
             const Worker worker(options);

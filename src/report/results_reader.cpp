@@ -59,14 +59,14 @@ RunInfo read_header(const json::Value& header) {
     const std::vector<std::string> libraries = texts(&header["engine_libraries"]);
     RunInfo run{.tree = text(header, "tree"),
                 .tree_hash = text(header, "tree_hash"),
-                .selection = {.filter = NameFilter(text(header, "filter")),
-                              .shard = {header["shard"].integer(), header["shards"].integer()}},
+                .selection = Selection{.filter = NameFilter(text(header, "filter")),
+                                       .shard = {header["shard"].integer(), header["shards"].integer()}},
                 .mode = header["mode"].word(modes),
-                .fleet = {.articles = texts(&header["test_articles"]),
-                          .engine = optional_text(header, "test_engine"),
-                          .libraries = {libraries.begin(), libraries.end()},
-                          .config = optional_text(header, "test_config"),
-                          .threads = static_cast<int>(header["engine_threads"].integer())},
+                .fleet = FleetOptions{.articles = texts(&header["test_articles"]),
+                                      .engine = optional_text(header, "test_engine"),
+                                      .libraries = {libraries.begin(), libraries.end()},
+                                      .config = optional_text(header, "test_config"),
+                                      .threads = static_cast<int>(header["engine_threads"].integer())},
                 .max_level = header["max_level"].word(levels),
                 .verification_flags = texts(&header["verification_flags"]),
                 .enforce = header["enforce"].boolean(),
@@ -119,9 +119,16 @@ Record read_record(const json::Value& source) {
     return record;
 }
 
+bool is_whole_json(const std::string& line) {
+    try {
+        return json::Document(line, "").root().is_object();
+    } catch (const Error&) {
+        return false;
+    }
+}
+
 }  // namespace
 
-// Only a line with its line end counts: anything less is where the writer was cut off.
 std::optional<std::string> ResultsReader::next_line() {
     constexpr std::size_t chunk_size = 1 << 16;
     std::size_t end = buffer_.find('\n', buffer_used_);
@@ -141,7 +148,10 @@ std::optional<std::string> ResultsReader::next_line() {
         const std::streamsize count = in.read(buffer_.data() + kept, chunk_size).gcount();
         buffer_.resize(kept + count);
         if (count == 0) {
-            return std::nullopt;
+            if (!is_whole_json(buffer_)) {  // Then this is where the writer was cut off.
+                return std::nullopt;
+            }
+            buffer_ += '\n';
         }
         file_used_ += count;
         end = buffer_.find('\n', kept);
@@ -151,9 +161,17 @@ std::optional<std::string> ResultsReader::next_line() {
     return buffer_.substr(start, end - start);
 }
 
+std::optional<std::string> ResultsReader::next_filled_line() {
+    std::optional<std::string> line = next_line();
+    while (line && trim(*line).empty()) {
+        line = next_line();
+    }
+    return line;
+}
+
 template <class Use>
 auto ResultsReader::parse_next_line(Use use) {
-    std::optional<std::string> line = next_line();
+    std::optional<std::string> line = next_filled_line();
     if (!line) {
         throw Error({file_.string()}, line_ == 0
                                           ? "the run never started: the file has no header"
@@ -194,7 +212,7 @@ void ResultsReader::read_end(const json::Value& end) {
         guards_.push_back({outcome_of(guard), text(guard, "reason")});
     }
     // Files joined with cat would otherwise lose all but the first.
-    if (next_line()) {
+    if (next_filled_line()) {
         throw Error("there is more after the end marker; give each results file by itself");
     }
 }

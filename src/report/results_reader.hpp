@@ -27,6 +27,7 @@ public:
 
 private:
     std::optional<std::string> next_line();
+    std::optional<std::string> next_filled_line();
     template <class Use>
     auto parse_next_line(Use use);
     void read_end(const json::Value& end);

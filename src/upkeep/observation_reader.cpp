@@ -119,11 +119,11 @@ std::optional<Observation> parse_observation(std::string record) {
         return std::nullopt;
     }
     const std::string_view raw_arch = root["arch"].string();
-    Observation seen{
-        .key = std::string(root["bundle"].string()),
-        .engine = exact_name(root["engine"].string()),
-        .target = {exact_name(raw_arch.substr(0, raw_arch.find(':'))), root["platform"].word(platforms)},
-        .support = root["verdict"].word(supports)};
+    Observation seen{.key = std::string(root["bundle"].string()),
+                     .engine = exact_name(root["engine"].string()),
+                     .target = Target{exact_name(raw_arch.substr(0, raw_arch.find(':'))),
+                                      root["platform"].word(platforms)},
+                     .support = root["verdict"].word(supports)};
     if (const json::Value* held = root.given("held")) {
         seen.held = held->word(held_words);
     }

@@ -234,6 +234,7 @@ def test_a_repeated_id_fails_that_case(tree, engine):
 )
 def test_a_bad_engine_config_stops_the_run(tree, engine, tmp_path, text, complaint):
     (tmp_path / "c.toml").write_text(text)
+    engine.offer({"name": "ALPHA", "arch": "an_arch_too_long_for_a_small_string"})
     assert complaint in run(tree, engine, "--tc", "c.toml", code=2).err
 
 

@@ -66,6 +66,15 @@ def test_a_change_to_any_member_is_caught(members, name):
     assert "extra: notes.txt" in refusal(pack({**members, "notes.txt": b""}, name))
 
 
+def test_a_missing_field_of_the_diagnostics_is_named(members):
+    diagnostics = json.loads(members["diagnostics.json"])
+    for key in ("toolchain", "environment", "cpu", "accelerators"):
+        lacking = json.dumps({other: value for other, value in diagnostics.items() if other != key})
+        assert f'"{key}" is missing' in refusal(
+            pack(resealed({**members, "diagnostics.json": lacking.encode()}))
+        )
+
+
 def test_a_change_to_any_line_of_the_manifest_is_caught(members):
     lines = members["manifest.json"].splitlines(keepends=True)
     for number in (n for n, line in enumerate(lines) if b": " in line and b"{" not in line):

@@ -120,6 +120,21 @@ def test_a_spoilt_shard_fails_the_merge(grown, engine, spoil, complaint):
     claimgate("merge", "merged.out", code=1)
 
 
+def test_each_field_of_a_header_may_be_wrong(grown, engine):
+    header, rest = shard(grown, engine, 1, 1, "--gtest_filter=quick*:standard*").read_text().split("\n", 1)
+    for key in json.loads(header).keys() - {"type", "claimgate"}:
+        Path("spoilt.jsonl").write_text(json.dumps(json.loads(header) | {key: 0.5}) + "\n" + rest)
+        assert "spoilt.jsonl:1:" in claimgate("merge", "spoilt.jsonl", code=1).out, key
+
+
+@pytest.mark.parametrize("resave", [str.rstrip, lambda text: text.replace("\n", " \r\n\r\n")])
+def test_line_ends_and_blank_lines_do_not_spoil_a_shard(grown, engine, resave):
+    file = shard(grown, engine, 1, 1)
+    clean = claimgate("merge", file, code=0).out
+    file.write_text(resave(file.read_text()))
+    assert claimgate("merge", file, code=0).out == clean
+
+
 def test_shards_of_different_runs_do_not_merge(grown, engine):
     first = shard(grown, engine, 1, 2)
     for flags, what in [

@@ -192,7 +192,7 @@ private:
         Sweep sweep{.graph_template = json::Document::load(open.bundle().graph_file().string()),
                     .topology = topology_of(open.graph_source()),
                     .text = read_text(open.bundle().sweep_file()),
-                    .write = {folder}};
+                    .write = FolderWrite{folder}};
         for (const CaseEntry& entry : open.entries()) {
             sweep.ids.insert(entry.id);
         }

@@ -83,7 +83,7 @@ private:
     static Match fused(std::string_view op, std::vector<std::string> inputs,
                        std::vector<const OnnxNode*> parts) {
         const OnnxNode& last = *parts.back();
-        return {{std::string(op), last.name, std::move(inputs), last.outputs}, std::move(parts)};
+        return {OnnxNode{std::string(op), last.name, std::move(inputs), last.outputs}, std::move(parts)};
     }
 
     std::optional<Match> swish(const OnnxNode& sigmoid) const {
@@ -181,7 +181,7 @@ private:
         }
         const OnnxNode* masking = feeder(softmax.inputs[0], "Add");
         for (const int side : {0, 1}) {
-            Match match{{std::string(fused_attention), softmax.name, {}, last->outputs}, {&softmax}};
+            Match match{OnnxNode{std::string(fused_attention), softmax.name, {}, last->outputs}, {&softmax}};
             double scale = 1;
             const std::string scores =
                 unscaled(masking != nullptr ? masking->inputs[side] : softmax.inputs[0], scale, match.parts);

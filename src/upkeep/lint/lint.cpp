@@ -35,10 +35,10 @@ public:
             return;
         }
         for (const std::string& warning : scope.found.warnings) {
-            report({Rule::StrayFile, {scope.tree.string()}, warning});
+            report({Rule::StrayFile, Place{scope.tree.string()}, warning});
         }
         if (totals.cases == cases_before && totals.errors == 0) {
-            report({Rule::EmptyTree, {scope.tree.string()}, "there is no case in this folder"});
+            report({Rule::EmptyTree, Place{scope.tree.string()}, "there is no case in this folder"});
         }
     }
 

@@ -20,6 +20,6 @@ else()
     find_library(MBEDCRYPTO_LIBRARY NAMES libmbedcrypto.a mbedcrypto REQUIRED)
     target_include_directories(claimgate_os SYSTEM PRIVATE ${MBEDTLS_INCLUDE_DIR})
     target_link_libraries(claimgate_os PRIVATE ${MBEDCRYPTO_LIBRARY})
-    # That archive is not position-independent, so a plugin must be able to leave its one user out.
+    # That archive is not position-independent, so a plugin must be able to leave its users out.
     set_source_files_properties(posix/sha256.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 endif()

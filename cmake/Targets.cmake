@@ -41,7 +41,9 @@ endif()
 
 if(CLAIMGATE_SANITIZE)
     add_compile_options(-fsanitize=${CLAIMGATE_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
-    add_link_options(-fsanitize=${CLAIMGATE_SANITIZE})
+    # A program must export the sanitizers' runtime to its plugins.
+    add_link_options(-fsanitize=${CLAIMGATE_SANITIZE}
+        "$<$<NOT:$<STREQUAL:$<TARGET_PROPERTY:TYPE>,EXECUTABLE>>:-Wl,--exclude-libs=ALL>")
 else()
     # A private C++ runtime runs on any machine, and never clashes with the one that an engine brings.
     add_link_options(-static-libstdc++ -static-libgcc LINKER:--exclude-libs,ALL)
@@ -73,6 +75,10 @@ function(claimgate_plugin name)
     add_library(claimgate_plugin_${name} MODULE ${sources})
     target_include_directories(claimgate_plugin_${name} PRIVATE ${PROJECT_SOURCE_DIR}/include)
     target_link_libraries(claimgate_plugin_${name} PRIVATE ${ARGN})
+    # A bridge declares for itself the C structs of the library that it calls, so their names differ.
+    if(CLAIMGATE_SANITIZE MATCHES undefined AND CMAKE_CXX_COMPILER_ID STREQUAL Clang)
+        target_compile_options(claimgate_plugin_${name} PRIVATE -fno-sanitize=function)
+    endif()
     set_target_properties(claimgate_plugin_${name} PROPERTIES
         PREFIX "" OUTPUT_NAME ${name} LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${CLAIMGATE_PLUGIN_SUBDIR})
     set_property(GLOBAL APPEND PROPERTY CLAIMGATE_PLUGINS claimgate_plugin_${name})

@@ -19,6 +19,10 @@ def plain_environment(monkeypatch, tmp_path):
             r"CI$|CI_|GITHUB_|GTEST_|HIPDNN_|SLURM_|ONEDNN_|DNNL_|NO_COLOR|CLAIMGATE_PLUGIN_DIR", name
         ):
             monkeypatch.delenv(name)
+    # A sanitized worker has a shared C++ runtime, which must be new enough for conda-forge's engines.
+    runtime = harness.CONDA / "onednn/lib/libstdc++.so.6"
+    if harness.SANITIZED and runtime.exists():
+        monkeypatch.setenv("LD_PRELOAD", str(runtime))
     monkeypatch.chdir(tmp_path)
 
 

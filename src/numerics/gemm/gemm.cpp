@@ -140,8 +140,8 @@ private:
 
     // A short strip repeats its last row, whose products are then dropped.
     std::array<const double*, tile_rows> strip_of(const Matrix<const double>& a, bool in_place) {
-        std::array<const double*, tile_rows> rows;
-        for (std::size_t row = 0; row < tile_rows; ++row) {
+        std::array<const double*, tile_rows> rows{};
+        for (std::size_t row = 0; row < tile_rows && !a.columns.empty(); ++row) {
             rows[row] = a.data + a.rows[std::min(row, a.rows.size() - 1)];
         }
         if (in_place) {

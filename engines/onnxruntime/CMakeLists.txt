@@ -16,10 +16,14 @@ if(api_version LESS 22)
     return()
 endif()
 
-# Where the library that belongs to that header would be. It is the last place that the plugin tries.
-string(REGEX REPLACE "(.*)/include(/.*)?$" "\\1/lib" library_folder ${CLAIMGATE_ONNXRUNTIME_INCLUDE_DIR})
-set_source_files_properties(runtime.cpp PROPERTIES
-    COMPILE_DEFINITIONS CLAIMGATE_ONNXRUNTIME_FOLDER="${library_folder}")
+# The last place that the plugin tries. In the build tree, it leads to the library that belongs to the header.
+set(own_folder ${CLAIMGATE_PLUGIN_SUBDIR}/onnxruntime)
+if(NOT WIN32)
+    string(REGEX REPLACE "(.*)/include(/.*)?$" "\\1/lib" library_folder ${CLAIMGATE_ONNXRUNTIME_INCLUDE_DIR})
+    file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/${CLAIMGATE_PLUGIN_SUBDIR})
+    file(CREATE_LINK ${library_folder} ${PROJECT_BINARY_DIR}/${own_folder} SYMBOLIC)
+endif()
 
 claimgate_plugin(onnxruntime claimgate_sdk)
+target_compile_definitions(claimgate_plugin_onnxruntime PRIVATE CLAIMGATE_ONNXRUNTIME_FOLDER="${own_folder}")
 target_include_directories(claimgate_plugin_onnxruntime SYSTEM PRIVATE ${CLAIMGATE_ONNXRUNTIME_INCLUDE_DIR})

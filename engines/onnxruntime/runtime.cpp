@@ -4,6 +4,7 @@
 
 #include "base/files.hpp"
 #include "os/environment.hpp"
+#include "os/system.hpp"
 #include "sdk/plugin.hpp"
 
 namespace claimgate::ort {
@@ -51,9 +52,8 @@ os::SharedLibrary find_library(const char* path) {
     if (path != nullptr && !fs::is_directory(path)) {
         return load(path);
     }
-    const std::vector<fs::path> folders = path != nullptr
-                                              ? std::vector<fs::path>{path}
-                                              : std::vector<fs::path>{"", CLAIMGATE_ONNXRUNTIME_FOLDER};
+    const fs::path own = os::executable_path().parent_path().parent_path() / CLAIMGATE_ONNXRUNTIME_FOLDER;
+    const auto folders = path != nullptr ? std::vector<fs::path>{path} : std::vector<fs::path>{"", own};
     std::vector<std::string> failures;
     for (const fs::path& folder : folders) {
         for (const fs::path& name : file_names()) {

@@ -41,6 +41,18 @@ def test_contents(prefix):
     assert list(prefix.glob("*/cmake/claimgate/claimgate*onfig.cmake"))
 
 
+def test_no_binary_looks_for_libraries_where_it_was_built(prefix):
+    for binary in [prefix / "bin/claimgate", *(f for f in prefix.glob("lib/claimgate/**/*") if f.is_file())]:
+        assert "PATH)" not in succeed("readelf", "--dynamic", binary), binary
+        assert str(ROOT).encode() not in binary.read_bytes(), binary
+        assert str(CONDA).encode() not in binary.read_bytes(), binary
+
+
+def test_the_deb_pulls_in_what_import_needs():
+    [package] = (BUILD / "packages").glob("*.deb")
+    assert "libonnx" in succeed("dpkg-deb", "--field", package, "Depends")
+
+
 def test_the_gate_runs_on_the_shipped_suite_with_the_shipped_plugins(prefix, tmp_path):
     program = prefix / "bin/claimgate"
     assert str(BUILD) not in succeed(program, "engines", cwd=tmp_path)
@@ -80,6 +92,7 @@ def test_a_project_takes_claimgate_by_fetchcontent(tmp_path):
     shutil.copy(ROOT / "engines/example/example.c", tmp_path)
     Tree(tmp_path / "tree").single("quick/Add", claims={"EXAMPLE_ENGINE": {"cpu": ["linux"]}})
     options = {"cwd": tmp_path, "env": {**os.environ, "CCACHE_BASEDIR": str(tmp_path)}}
-    succeed("cmake", "-G", "Ninja", "-B", "build", **options)
+    quickly = ["-DCMAKE_UNITY_BUILD=ON", "-DCMAKE_UNITY_BUILD_BATCH_SIZE=0"]
+    succeed("cmake", "-G", "Ninja", "-B", "build", *quickly, **options)
     succeed("cmake", "--build", "build", "--target", "gate", **options)
     assert "PASSED: 1 of 1 claim held" in succeed("ctest", "--test-dir", "build", "--verbose", **options)

@@ -77,6 +77,14 @@ def test_every_spelling_of_a_path_gives_the_same_keys(awkward_tree, spelling):
     assert sorted(os.listdir(sidecar.parent)) == ["graph.template.json", "support.json", "sweep.json"]
 
 
+def test_lint_and_import_work_on_a_share(awkward_tree):
+    share = "\\\\server\\models"
+    awkward_tree.single("quick/A", claims={"EXAMPLE_ENGINE": {"cpu": ["windows"]}}).write_text("{")
+    assert "A.support.json:1:" in claimgate("lint", f"{share}\\tree\\quick\\A\\A.json", code=1).out
+    claimgate("import", f"{share}\\tree\\quick\\A\\A.json", "--into", f"{share}\\copy", code=0)
+    assert len(claimgate("list", f"{share}\\copy", code=0).out.splitlines()) == 1
+
+
 def test_variables_are_unicode_too(awkward_tree):
     awkward_tree.single("Ünï")
     variables = {"HIPDNN_TEST_GOLDEN_DATA_DIR": awkward_tree}

@@ -39,7 +39,8 @@ def registered():
 
 
 def test_the_installed_program_finds_its_plugins(prefix):
-    assert sorted(os.listdir(prefix / "lib/claimgate")) == sorted(os.listdir(BUILD / "lib/claimgate"))
+    built = [path.name for path in (BUILD / "lib/claimgate").iterdir() if not path.is_symlink()]
+    assert sorted(os.listdir(prefix / "lib/claimgate")) == sorted(built)
     assert "EXAMPLE_ENGINE" in call(prefix / "bin/claimgate", "engines", "--test-article", "example")
 
 

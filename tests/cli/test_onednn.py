@@ -281,6 +281,14 @@ def test_the_known_bugs_of_onednn_are_caught(onednn):
     } == known[onednn.version]
 
 
+def test_gradients_that_are_summed_in_bfloat16_are_caught(onednn, monkeypatch):
+    monkeypatch.setenv("ONEDNN_MAX_CPU_ISA", "AVX512_CORE")
+    if onednn.archs()[0] != "avx512_core" or onednn.version not in ("2.6.3", "3.13.4"):
+        pytest.skip("left out: bfloat16 pooling needs a CPU with AVX-512, and oneDNN 2.6.3 or 3.13.4")
+    result = onednn.run(ROOT / "examples" / "onednn-bugs", "--gtest_filter=*Bfloat16", code=1)
+    assert result.outcomes(ANY) == {"quick/PoolingBackwardBfloat16": "mismatch"}
+
+
 def random_tree(folder, *arguments):
     generator = ROOT / "tests" / "campaign" / "random_graphs.py"
     subprocess.run([sys.executable, "-B", generator, folder, *map(str, arguments)], check=True)

@@ -15,6 +15,13 @@ install(DIRECTORY suite examples DESTINATION share/claimgate USE_SOURCE_PERMISSI
 install(FILES README.md ARCHITECTURE.md DESTINATION share/doc/claimgate)
 install(DIRECTORY docs DESTINATION share/doc/claimgate)
 
+# The notices of the libraries that are linked in.
+foreach(package libboost1.81-dev libcli11-dev libfmt-dev libtomlplusplus-dev libmbedtls-dev libarchive-dev
+                nettle-dev libacl1-dev liblzma-dev libzstd-dev liblz4-dev libbz2-dev zlib1g-dev)
+    install(FILES /usr/share/doc/${package}/copyright DESTINATION share/claimgate/licenses RENAME ${package}.txt
+            OPTIONAL)
+endforeach()
+
 set(CPACK_GENERATOR DEB TGZ)
 set(CPACK_PACKAGE_DIRECTORY ${PROJECT_BINARY_DIR}/packages)
 set(CPACK_PACKAGE_FILE_NAME claimgate-${PROJECT_VERSION}-linux-${CMAKE_SYSTEM_PROCESSOR})

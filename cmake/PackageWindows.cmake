@@ -5,12 +5,13 @@ set(in_zip COMPONENT zip EXCLUDE_FROM_ALL)
 install(TARGETS claimgate DESTINATION bin ${in_zip})
 install(TARGETS ${plugins} DESTINATION ${CLAIMGATE_PLUGIN_SUBDIR} ${in_zip})
 install(DIRECTORY include/ DESTINATION include ${in_zip})
-install(DIRECTORY suite/ DESTINATION share/claimgate/suite OPTIONAL ${in_zip})
-install(DIRECTORY docs/ DESTINATION docs OPTIONAL ${in_zip})
-install(FILES README.md LICENSE DESTINATION . OPTIONAL ${in_zip})
+install(DIRECTORY suite/ DESTINATION share/claimgate/suite ${in_zip})
+install(DIRECTORY docs/ DESTINATION docs ${in_zip})
+install(FILES README.md DESTINATION . ${in_zip})
 
 # The notices of the libraries that are linked in.
-foreach(package libcli11-dev libfmt-dev libtomlplusplus-dev libarchive-dev libz-mingw-w64-dev mingw-w64-common)
+foreach(package libboost1.81-dev libcli11-dev libfmt-dev libtomlplusplus-dev libarchive-dev libz-mingw-w64-dev
+                mingw-w64-common)
     install(FILES /usr/share/doc/${package}/copyright DESTINATION share/claimgate/licenses RENAME ${package}.txt
             OPTIONAL ${in_zip})
 endforeach()

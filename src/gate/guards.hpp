@@ -17,6 +17,7 @@ struct Summary {
     Tally tally;
     Survey survey;
     std::vector<GuardFailure> guards;
+    bool added_claims = false;
 
     bool passed() const { return tally.failures == 0 && guards.empty(); }
 };

@@ -78,8 +78,8 @@ std::string unclaimed_target_warning(const EngineTally& engine, const Survey& su
 std::vector<std::string> warnings_of(const RunInfo& run, const Summary& summary) {
     std::vector<std::string> warnings = summary.survey.warnings;
     for (const AbsentPlugin& plugin : run.absent_plugins) {
-        warnings.push_back(
-            sformat("{} is not available here: {}", fs::path(plugin.file).stem().string(), plugin.reason));
+        warnings.push_back(sformat("{} is not available here; `claimgate engines` says why",
+                                   fs::path(plugin.file).stem().string()));
     }
     std::vector<std::string_view> loaded;
     for (const PluginInfo& plugin : run.plugins) {
@@ -97,7 +97,8 @@ std::vector<std::string> warnings_of(const RunInfo& run, const Summary& summary)
         warnings.push_back("claimed, but not loaded and so not enforced: " + join(not_loaded, ", "));
     }
     for (const EngineTally& engine : summary.tally.engines) {
-        if (engine.claims == 0 && run.fleet.engine.value_or(engine.engine) == engine.engine) {
+        if (engine.claims == 0 && !summary.added_claims &&
+            run.fleet.engine.value_or(engine.engine) == engine.engine) {
             warnings.push_back(unclaimed_target_warning(engine, summary.survey));
         }
     }

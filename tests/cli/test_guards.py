@@ -87,7 +87,7 @@ def test_only_an_absent_default_plugin_is_just_listed(tree, engine, tmp_path):
     tree.single("A")
     defaults = {"CLAIMGATE_PLUGIN_DIR": tmp_path / "plugins"}
     gpu = ScriptedPlugin(tmp_path / "plugins", "gpu", ["GPU"]).on("open", "unavailable", reason="no GPU")
-    assert "gpu is not available here: no GPU" in run(tree, env=defaults, code=0).out
+    assert "gpu is not available here; `claimgate engines` says why" in run(tree, env=defaults, code=0).out
     assert "no GPU" in claimgate("engines", env=defaults, code=0).out
     engine.on("open", "unavailable")
     assert run(tree, env=defaults, code=1).guards == ["empty-query"]

@@ -18,7 +18,7 @@ def test_what_held_is_claimed_in_canonical_form(tree, engine):
     result = run(tree, engine.on("query", "decline", "no"), WRITE, code=0)
     assert single.read_text() == canonical({"version": 1, "claims": {"ALPHA": HERE}})
     assert sweep.read_text() == canonical({"version": 1, "claims": {"ALPHA": [group(["z", 'é"😀', "a"])]}})
-    assert "Wrote 2 sidecars: 4 claims added, 0 removed." in result.out
+    assert "Wrote 2 sidecars: 4 claims added, 0 removed." in result.out and "warning" not in result.out
     assert "4 of 4 claims held" in run(tree, engine, code=0).out
 
 

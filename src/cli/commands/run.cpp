@@ -21,6 +21,7 @@ void write_claims(const ClaimWriter& writer, Summary& summary, Terminal& termina
         return;
     }
     const ClaimWriter::Report report = writer.write();
+    summary.added_claims = report.added > 0;
     for (const std::string& cell : report.removed) {
         terminal.remark("removed: " + cell);
     }

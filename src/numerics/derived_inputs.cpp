@@ -117,7 +117,7 @@ void derive_inputs(const Graph& graph, std::uint64_t seed, const Fills& fills, c
         }
         evaluation.run({.compute_type = node.compute_type, .reads = node.reads, .op = pass.op});
         for (const op::Port& port : pass.saved) {
-            images[*port] = to_image(graph.tensor(*port), evaluation.take(*port));
+            images[*port] = to_image(graph.tensor(*port), evaluation.read(*port));
         }
         images.erase(spare);
     }

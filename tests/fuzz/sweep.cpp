@@ -1,15 +1,36 @@
-// A graph; or a template, a NUL byte and a sweep.
+// A graph, which is also computed if it is small; or a template, a NUL byte and a sweep.
+#include <algorithm>
+
 #include "base/unicode.hpp"
 #include "catalog/case.hpp"
 #include "graph/validate.hpp"
+#include "numerics/numerics.hpp"
 #include "support/fuzz.hpp"
 
 namespace claimgate::fuzz {
+namespace {
+
+// The reference runs in claimgate's own process, and trusts whatever validate() lets through.
+void compute_if_small(const Graph& graph) {
+    const auto is_large = [](const Tensor& tensor) { return tensor.element_count() > 1 << 14; };
+    if (std::ranges::any_of(graph.tensors, is_large) || numerics::missing_feature(graph) ||
+        numerics::peak_memory(graph) > 64 << 20) {
+        return;
+    }
+    numerics::compute_reference(graph, numerics::make_inputs(graph));
+    if (numerics::has_exact_pass(graph)) {
+        numerics::compute_reference(graph, numerics::make_exact_inputs(graph), {.exact_sums = true});
+    }
+}
+
+}  // namespace
 
 void feed(std::string_view input) {
     const std::size_t cut = input.find('\0');
     if (cut == std::string_view::npos) {
-        validate(parse_graph(json::Document(decode_text(std::string(input)), "graph").root()));
+        const Graph graph = parse_graph(json::Document(decode_text(std::string(input)), "graph").root());
+        validate(graph);
+        compute_if_small(graph);
         return;
     }
     scratch_file(sweep_file_name, input.substr(cut + 1));

@@ -27,6 +27,11 @@ private:
     std::optional<Array> copy_;
 };
 
+// The offsets of positions along an axis. A step that is never taken may be of any size.
+Offsets every(std::int64_t step, std::int64_t count, std::int64_t axis_stride, std::int64_t first = 0) {
+    return progression(count, count > 1 ? step * axis_stride : 0, first * axis_stride);
+}
+
 class Convolver {
 public:
     Convolver(const op::Convolution& conv, Evaluation& evaluation)
@@ -117,7 +122,7 @@ private:
             const std::int64_t start = first[i] + conv_.pre_padding[i];
             const std::int64_t count = divide_up(x_[axis] - first[i], stride);
             dy_rows.push_back(progression(count, dy.strides[axis], start / stride * dy.strides[axis]));
-            dx_rows.push_back(progression(count, stride * dx.strides[axis], first[i] * dx.strides[axis]));
+            dx_rows.push_back(every(stride, count, dx.strides[axis], first[i]));
             const Offsets all_taps = taps(w, axis);
             for (std::int64_t tap = 0; tap < w_[axis]; ++tap) {
                 if (const std::int64_t reach = tap * conv_.dilation[i]; reach % stride == start % stride) {
@@ -142,7 +147,7 @@ private:
     Offsets positions(const Array& image, const Dims& steps) const {
         std::vector<Offsets> lists{progression(y_[0], image.strides[0])};
         for (std::size_t i = 0; i < axes_; ++i) {
-            lists.push_back(progression(y_[first_spatial + i], steps[i] * image.strides[first_spatial + i]));
+            lists.push_back(every(steps[i], y_[first_spatial + i], image.strides[first_spatial + i]));
         }
         return outer_sum(lists);
     }
@@ -152,8 +157,7 @@ private:
         std::vector<Offsets> lists;
         lists.reserve(axes_ + 1);
         for (std::size_t i = 0; i < axes_; ++i) {
-            lists.push_back(
-                progression(w_[first_spatial + i], conv_.dilation[i] * x.strides[first_spatial + i]));
+            lists.push_back(every(conv_.dilation[i], w_[first_spatial + i], x.strides[first_spatial + i]));
         }
         lists.push_back(progression(channels_, x.strides[1]));
         return outer_sum(lists);

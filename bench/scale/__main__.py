@@ -106,11 +106,14 @@ def against_benchdnn(args: argparse.Namespace) -> None:
     flags: Command = ["--ta", "onednn", "--te", "ONEDNN_ENGINE", "--engine-library", args.benchdnn_library]
     write_claims(tree, flags)
     peer: Command = [args.benchdnn, "--conv", "--mode=I", f"--batch={tree.parent / 'benchdnn.batch'}"]
+    # Half of this one's time is what benchdnn's own work would take, split perfectly over two cores.
+    twice: Command = ["sh", "-c", '"$@" & "$@" && wait $!', "sh", *peer]
     jobs = {
         "benchdnn --mode=I": lambda: measure(peer),
+        "two of those at once": lambda: measure(twice),
         "gate, 10,000 buildable": lambda: enforce(tree, flags),
     }
-    report(medians(args.rounds, jobs), {"gate, 10,000 buildable": "benchdnn --mode=I"})
+    report(medians(args.rounds, jobs), dict.fromkeys(list(jobs)[1:], "benchdnn --mode=I"))
 
 
 def against_python(args: argparse.Namespace) -> None:

@@ -55,6 +55,13 @@ bool is_mostly_adjacent(OffsetSpan offsets) {
     return 4 * count_jumps(offsets) < std::ssize(offsets);
 }
 
+void gather(const double* from, OffsetSpan offsets, double* to) {
+#pragma GCC unroll 8
+    for (std::size_t i = 0; i < offsets.size(); ++i) {
+        to[i] = from[offsets[i]];
+    }
+}
+
 // Multiplies blocks of at most block_depth by block_columns, on one thread.
 class BlockProduct {
 public:
@@ -111,14 +118,16 @@ private:
         }
         // A few rows at a time, so that whole cache lines are used whichever way b is stored.
         constexpr std::int64_t rows_at_a_time = 8;
+        const bool is_adjacent = count_jumps(b.columns) == 0;
         for (std::int64_t k = 0; k < depth; k += rows_at_a_time) {
             for (std::int64_t j = 0; j < columns; j += width_) {
                 const OffsetSpan panel = slice(b.columns, j, width_);
                 double* to = &space_.b[j * depth + k * width_];
                 for (const std::int64_t row : slice(b.rows, k, rows_at_a_time)) {
-#pragma GCC unroll 8
-                    for (std::size_t column = 0; column < panel.size(); ++column) {
-                        to[column] = b.data[row + panel[column]];
+                    if (is_adjacent) {
+                        std::copy_n(b.data + row + panel[0], panel.size(), to);
+                    } else {
+                        gather(b.data + row, panel, to);
                     }
                     to += width_;
                 }

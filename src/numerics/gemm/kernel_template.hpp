@@ -89,9 +89,13 @@ struct KernelTemplate {
     static double maximum(const double* values, std::int64_t count) {
         const std::int64_t whole = count - count % lanes;
         Vector largest = load_tail(values + whole, count - whole, -infinity);
-        for (std::int64_t i = 0; i < whole; i += lanes) {
+        // From both ends, so that one comparison need not wait for the other.
+        Vector from_end = largest;
+        for (std::int64_t i = 0, j = whole - lanes; i <= j; i += lanes, j -= lanes) {
             largest = larger(load(values + i), largest);
+            from_end = larger(load(values + j), from_end);
         }
+        largest = larger(from_end, largest);
         double result = -infinity;
         for (int lane = 0; lane < lanes; ++lane) {
             result = largest[lane] > result ? largest[lane] : result;

@@ -2,6 +2,7 @@
 
 import html
 import json
+import os
 import re
 import shutil
 import subprocess
@@ -130,7 +131,8 @@ def browse(tree, steps, fragment=""):
     require(browser, "Chromium")
     page = claimgate("matrix", tree, "--format", "html", code=0).out
     Path("page.html").write_text(page.replace("</body>", DRIVER.replace("STEPS", steps)))
-    flags = ["--headless", "--no-sandbox", "--disable-gpu", "--disable-background-networking"]
+    flags = ["--headless", "--disable-gpu", "--disable-background-networking", "--disable-component-update"]
+    flags += ["--no-sandbox"] if os.geteuid() == 0 else []  # It does not start as root otherwise.
     flags += ["--user-data-dir=profile", "--virtual-time-budget=5000", "--window-size=500,800", "--dump-dom"]
     address = Path("page.html").resolve().as_uri() + fragment
     dom = subprocess.run([browser, *flags, address], capture_output=True, text=True, timeout=300).stdout

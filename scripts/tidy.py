@@ -87,7 +87,7 @@ def tidy_findings(arguments: list[str]) -> str:
 
 
 def bare_nested_aggregates(arguments: list[str]) -> str:
-    output = subprocess.check_output(["clang-query-19", "-f", str(QUERY), *arguments], text=True)
+    output = subprocess.check_output(["clang-query-19", "-f", str(QUERY), *arguments, "-w"], text=True)
     return "\n".join(
         f"{file}:{line}:{column}: error: name the type before these braces; {QUERY.name} says why"
         for file, line, column in re.findall(r'^(.+):(\d+):(\d+): note: "root"', output, re.MULTILINE)

@@ -88,9 +88,10 @@ def tidy_findings(arguments: list[str]) -> str:
 
 def bare_nested_aggregates(arguments: list[str]) -> str:
     output = subprocess.check_output(["clang-query-19", "-f", str(QUERY), *arguments, "-w"], text=True)
+    places = set(re.findall(r'^(.+):(\d+):(\d+): note: "root"', output, re.MULTILINE))
     return "\n".join(
         f"{file}:{line}:{column}: error: name the type before these braces; {QUERY.name} says why"
-        for file, line, column in re.findall(r'^(.+):(\d+):(\d+): note: "root"', output, re.MULTILINE)
+        for file, line, column in sorted(places)
         # A member that is left out matches too, at the closing brace. It holds nothing to free.
         if Path(file).read_bytes().splitlines()[int(line) - 1][int(column) - 1] == ord("{")
     )

@@ -10,8 +10,10 @@ permissions:
 jobs:
   packages:
     runs-on: ubuntu-24.04
-    # The oldest system that the packages should run on.
-    container: debian:12
+    # The oldest system that the packages should run on. Privileged, since Wine gets a network namespace.
+    container:
+      image: debian:12
+      options: --privileged
     steps:
       - run: apt-get update -qq && apt-get install -y -qq git ca-certificates curl bzip2
       - uses: actions/checkout@v4

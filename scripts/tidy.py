@@ -75,6 +75,7 @@ def flags_for_clang(unit: Unit) -> list[str]:
     flags = [*unit.flags, "-Wno-shadow"]
     if "mingw32" in unit.compiler:
         library = subprocess.check_output([unit.compiler, "-print-file-name=include/c++"], text=True).strip()
+        flags = [flag for flag in flags if flag != "-fno-keep-inline-dllexport"]
         flags += ["--target=x86_64-w64-mingw32", "-fno-integrated-as", "-nostdinc++"]
         flags += [f"-isystem{library}", f"-isystem{library}/x86_64-w64-mingw32"]
     return flags

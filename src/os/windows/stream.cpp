@@ -1,5 +1,6 @@
 #include "os/stream.hpp"
 
+#include <bit>
 #include <cstdio>
 #include <list>
 #include <vector>
@@ -94,7 +95,7 @@ Runtime universal_runtime() {
     }
     Runtime runtime{};
     const auto find = [&]<class Function>(Function*& function, const char* name) {
-        function = reinterpret_cast<Function*>(reinterpret_cast<void*>(::GetProcAddress(library, name)));
+        function = std::bit_cast<Function*>(::GetProcAddress(library, name));
     };
     find(runtime.open, "_open");
     find(runtime.dup2, "_dup2");

@@ -1,6 +1,7 @@
 """What version 1 stored still opens, whole. The evidence samples are read in test_evidence_inspect.py."""
 
 import shutil
+import subprocess
 
 import pytest
 from harness import ROOT, Tree, claimgate, run
@@ -22,6 +23,12 @@ def test_sidecars_and_golden_data(stored):
     ]
     claimgate("golden", "check", stored, code=0)
     claimgate("lint", stored, code=0)
+
+
+def test_a_plugin_built_against_the_first_header(stored):
+    example = ROOT / "engines/example/example.c"
+    subprocess.run(["cc", "-shared", "-fPIC", "-I", SAMPLES / "include", example, "-o", "old.so"], check=True)
+    assert "3 of 3 claims held; 2 verified" in run(stored, "--ta", "./old.so", code=0).out
 
 
 def test_results(stored):

@@ -97,7 +97,8 @@ std::vector<std::string> warnings_of(const RunInfo& run, const Summary& summary)
         warnings.push_back("claimed, but not loaded and so not enforced: " + join(not_loaded, ", "));
     }
     for (const EngineTally& engine : summary.tally.engines) {
-        if (engine.claims == 0 && !summary.added_claims &&
+        const bool may_have_gained = summary.added_claims && engine.reached != decltype(engine.reached){};
+        if (engine.claims == 0 && !may_have_gained &&
             run.fleet.engine.value_or(engine.engine) == engine.engine) {
             warnings.push_back(unclaimed_target_warning(engine, summary.survey));
         }

@@ -22,6 +22,12 @@ def test_what_held_is_claimed_in_canonical_form(tree, engine):
     assert "4 of 4 claims held" in run(tree, engine, code=0).out
 
 
+def test_an_engine_that_gained_no_claim_is_still_warned_about(tree, engine):
+    tree.single("A")
+    out = run(tree, engine.on("query", "decline"), "--ta", "example", WRITE, code=0).out
+    assert "ALPHA has no claims" in out and "EXAMPLE_ENGINE has no claims" not in out
+
+
 def test_writing_again_touches_nothing(tree, engine):
     sidecar = tree.sweep("S", ["a", "b"])
     run(tree, engine, WRITE, code=0)

@@ -95,6 +95,7 @@ typedef struct claimgate_engine_info {
     uint64_t memory_bytes; /* Of the device; 0 if unknown. */
     claimgate_arithmetic arithmetic;
     claimgate_buffer_kinds takes;
+    const char* version; /* NULL if it is the session's library_version. */
 } claimgate_engine_info;
 
 typedef struct claimgate_verdict {

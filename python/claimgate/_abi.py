@@ -56,6 +56,7 @@ class EngineInfo(Struct):
         ("memory_bytes", c_uint64),
         ("arithmetic", c_uint32),
         ("takes", c_uint64),
+        ("version", c_char_p),
     ]
 
 

@@ -93,13 +93,17 @@ class Session:
                 'it makes no engine. Add `engine = claimgate.Engine("MY_KERNELS")`, and give that a function '
                 'with `@engine.op("Matmul")`; see docs/python.md'
             )
-        self.tell("describe_session", abi.SessionInfo(engines[0].library_file, engines[0].version))
+        versions = {each.version for each in engines}
+        shared_version = versions.pop() if len(versions) == 1 else None
+        self.tell("describe_session", abi.SessionInfo(engines[0].library_file, shared_version))
         for each in engines:
             arithmetic = abi.INEXACT_ON_INTEGERS if each.inexact_on_integers else 0
             takes = abi.TAKES_VIEWS | abi.TAKES_START_OFFSETS
             self.tell(
                 "add_engine",
-                abi.EngineInfo(each.name, each.arch, each.device, each.memory_bytes, arithmetic, takes),
+                abi.EngineInfo(
+                    each.name, each.arch, each.device, each.memory_bytes, arithmetic, takes, each.version
+                ),
             )
         self.wanted = [(number, each) for number, each in enumerate(engines) if not only or each.name in only]
 

@@ -103,6 +103,18 @@ void replace_file(const fs::path& file, std::string_view content) {
     });
 }
 
+void write_whole_folder(const fs::path& folder, const std::function<void(const fs::path& draft)>& fill) {
+    // Discovery passes over a name that starts with a dot.
+    const TemporaryPath draft(folder.parent_path() / sformat(".{}.{}{}", folder.filename().string(),
+                                                             os::process_id(), temporary_suffix));
+    create_folder(draft.path());
+    fill(draft.path());
+    naming(folder, "write", [&] {
+        fs::remove_all(folder);
+        fs::rename(draft.path(), folder);
+    });
+}
+
 void remove_leftovers_in(const fs::path& folder, std::string_view name_ending) {
     std::error_code ignored;
     for (const auto& entry : fs::directory_iterator(folder, ignored)) {

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <functional>
 #include <optional>
 #include <span>
 #include <string>
@@ -29,6 +30,9 @@ bool have_same_bytes(const fs::path& a, const fs::path& b);
 // Whatever happens meanwhile, the file holds either its old content or all of the new. A link is
 // written through, permissions are kept, and a read-only file is an error.
 void replace_file(const fs::path& file, std::string_view content);
+// Makes a folder that appears with all that `fill` puts into it, or not at all. It replaces one that is
+// there.
+void write_whole_folder(const fs::path& folder, const std::function<void(const fs::path& draft)>& fill);
 // Deletes what a killed replace_file() left in the folder, of files whose names end so. No other writer of
 // those may be at work.
 void remove_leftovers_in(const fs::path& folder, std::string_view name_ending);

@@ -14,6 +14,25 @@ bool needs_file(const Tensor& tensor) {
 
 }  // namespace
 
+std::optional<std::string> hash_in_lfs_pointer(const fs::path& file) {
+    constexpr std::uintmax_t longest_pointer = 1024;
+    constexpr std::string_view before_hash = "\noid sha256:";
+    constexpr std::size_t hash_digits = 64;
+    std::error_code missing;
+    const std::string text = fs::file_size(file, missing) <= longest_pointer ? read_file(file) : "";
+    const std::size_t at = text.find(before_hash);
+    if (!text.starts_with("version https://git-lfs.github.com/spec/") || at == std::string::npos) {
+        return std::nullopt;
+    }
+    return text.substr(at + before_hash.size(), hash_digits);
+}
+
+void refuse_lfs_pointer(const fs::path& file) {
+    if (hash_in_lfs_pointer(file)) {
+        throw Error({file.string()}, "this is a Git LFS pointer, and not the data; run `git lfs pull`");
+    }
+}
+
 GoldenFiles::GoldenFiles(const Bundle& bundle, const json::Value* entry) {
     if (entry == nullptr) {
         folder_ = bundle.folder;
@@ -48,6 +67,7 @@ void GoldenFiles::read(const Graph& graph, const numerics::TensorSpans& buffers)
         if (const Tensor& tensor = graph.tensor(uid); tensor.baked) {
             numerics::generate(tensor, *tensor.baked, bytes);
         } else {
+            refuse_lfs_pointer(file(uid));
             read_file_into(file(uid), bytes);
         }
     }
@@ -80,7 +100,8 @@ GoldenFiles::State GoldenFiles::state(const Graph& graph) const {
                                  return fs::exists(file += ".dvc");
                              });
     if (std::ssize(missing) == std::ranges::count_if(graph.tensors, needs_file)) {
-        return has_pointer || !declared_path_.empty() ? State::NotPulled : State::None;
+        return has_pointer || !declared_path_.empty() || fs::exists(provenance_file()) ? State::NotPulled
+                                                                                       : State::None;
     }
     if (missing.empty()) {
         return State::Complete;

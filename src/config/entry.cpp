@@ -16,6 +16,36 @@ bool allows(const std::vector<T>& listed, const T& value) {
     return listed.empty() || std::ranges::find(listed, value) != listed.end();
 }
 
+template <class Items, class Spell>
+std::string listed(std::string_view key, const Items& items, const Spell& word_for) {
+    std::string text;
+    for (const auto& item : items) {
+        text += sformat("{}{}", text.empty() ? sformat("; {} ", key) : ", ", word_for(item));
+    }
+    return text;
+}
+
+// Whether it is known to name an arch, and no feature that follows the colon of this other one.
+bool names_another_arch(std::string_view part, std::string_view arch) {
+    constexpr std::array families{"gfx*", "sm_*", "gpu_*", "sse41", "asimd", "sve*", "aarch64", "x86_64"};
+    constexpr std::array x86_archs{
+        "avx2", "avx2_vnni", "avx512_core", "avx512_core_vnni", "avx512_core_bf16", "avx512_core_amx"};
+    // oneDNN's newer sets, such as avx512_core_bf16:avx10_2, contain no name but those of their own arch.
+    const auto contains_part = [&](std::string_view other) { return other.starts_with(part); };
+    return std::ranges::any_of(families, [&](const char* family) { return glob_matches(family, part); }) ||
+           std::ranges::any_of(x86_archs, contains_part) ||
+           (part.starts_with("avx") && !arch.starts_with("avx"));
+}
+
+bool may_be_in_raw_arch(std::string_view part, std::string_view arch) {
+    const std::string_view before_colon = part.substr(0, part.find(':'));
+    if (before_colon.size() < part.size() ? arch.ends_with(before_colon)
+                                          : arch.find(part) != std::string_view::npos) {
+        return true;
+    }
+    return !names_another_arch(before_colon, arch);
+}
+
 }  // namespace
 
 bool ConfigEntry::matches(std::string_view test_name) const {
@@ -30,23 +60,22 @@ bool ConfigEntry::applies_on(std::string_view raw_arch, Platform platform) const
 }
 
 bool ConfigEntry::may_apply_on(const Target& target) const {
-    constexpr std::array amd_features{":sramecc+:xnack+", ":sramecc+:xnack-", ":sramecc-:xnack+",
-                                      ":sramecc-:xnack-", ":xnack+",          ":xnack-"};
-    return std::ranges::any_of(amd_features, [&](const char* features) {
-        return applies_on(target.arch + features, target.platform);
-    });
+    const auto may_match = [&](const std::string& part) { return may_be_in_raw_arch(part, target.arch); };
+    return (archs.empty() || std::ranges::any_of(archs, may_match)) && allows(platforms, target.platform);
 }
 
 bool ConfigEntry::applies_to(const Tensor& tensor) const {
     return any_glob(tensors, tensor.name) || any_glob(tensors, sformat("uid={}", tensor.uid));
 }
 
-bool ConfigEntry::applies_to_version(std::string_view library_version) const {
-    return versions.empty() || any_glob(versions, library_version);
+bool ConfigEntry::applies_to(const EngineInfo& engine, Platform platform) const {
+    return applies_on(engine.raw_arch, platform) && (versions.empty() || any_glob(versions, engine.version));
 }
 
-bool ConfigEntry::covers(Outcome outcome) const {
-    return is_fault_of_engine(outcome) && allows(outcomes, outcome);
+bool ConfigEntry::covers(Outcome outcome, std::optional<Pass> failed_pass, bool crashed_or_hung) const {
+    const bool is_fatal = crashed_or_hung || outcome == Outcome::Crashed || outcome == Outcome::TimedOut;
+    return is_fault_of_engine(outcome) && (outcomes.empty() ? !is_fatal : allows(outcomes, outcome)) &&
+           (passes.empty() || (failed_pass && passes.contains(*failed_pass)));
 }
 
 bool ConfigEntry::has_expired() const {
@@ -54,20 +83,17 @@ bool ConfigEntry::has_expired() const {
     return until && floor<days>(system_clock::now()) > sys_days(*until);
 }
 
+std::string ConfigEntry::describe_scope() const {
+    return listed("archs", archs, std::identity()) +
+           listed("platforms", platforms, [](Platform platform) { return claimgate::platforms[platform]; }) +
+           listed("versions", versions, std::identity());
+}
+
 std::string ConfigEntry::describe() const {
-    std::string text = sformat("{} for {}", entry_kinds[kind], join(filters, ", "));
-    const auto add = [&](std::string_view key, const auto& items, const auto& word_for) {
-        std::string lead = sformat("; {} ", key);
-        for (const auto& item : items) {
-            text += std::exchange(lead, ", ").append(word_for(item));
-        }
-    };
-    add("archs", archs, std::identity());
-    add("platforms", platforms, [](Platform platform) { return claimgate::platforms[platform]; });
-    add("versions", versions, std::identity());
-    add("outcomes", outcomes, [](Outcome outcome) { return info(outcome).id; });
-    add("tensors", tensors, std::identity());
-    add("passes", names_of(passes), std::identity());
+    std::string text = sformat("{} for {}{}", entry_kinds[kind], join(filters, ", "), describe_scope());
+    text += listed("outcomes", outcomes, [](Outcome outcome) { return info(outcome).id; });
+    text += listed("tensors", tensors, std::identity());
+    text += listed("passes", names_of(passes), std::identity());
     if (until) {
         text += "; until " + iso_date(*until);
     }

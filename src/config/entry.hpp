@@ -9,6 +9,7 @@
 #include "claims/claims.hpp"
 #include "graph/tensor.hpp"
 #include "results/outcome.hpp"
+#include "results/plugin_info.hpp"
 
 namespace claimgate {
 
@@ -46,15 +47,19 @@ struct ConfigEntry {
 
     bool matches(std::string_view test_name) const;
     bool applies_on(std::string_view raw_arch, Platform platform) const;
-    // A claim names the arch without the features that a device adds to it.
+    // A claim names the arch without the features that a device adds after a colon, which can be any text.
     bool may_apply_on(const Target& target) const;
     bool applies_to(const Tensor& tensor) const;
-    bool applies_to_version(std::string_view library_version) const;
-    bool covers(Outcome outcome) const;
+    // By its arch and its version.
+    bool applies_to(const EngineInfo& engine, Platform platform) const;
+    // Of an expected failure. A crash or a hang is covered only by an outcome that the entry lists.
+    bool covers(Outcome outcome, std::optional<Pass> failed_pass, bool crashed_or_hung = false) const;
     bool has_expired() const;
 
     // All that it does, on one line. Entries that do the same read the same.
     std::string describe() const;
+    // Its archs, platforms and versions, as "; archs gfx90a". Empty if it applies everywhere.
+    std::string describe_scope() const;
     // "the expected_failures entry at FILE:3".
     std::string where() const;
 };

@@ -39,9 +39,8 @@ Passes read_passes(const TomlTable& table) {
     Passes passes;
     for (const std::string& word : table.patterns("passes")) {
         const auto pass = pass_names.find(word);
-        if (!pass || pass == Pass::Ordinary) {
-            table.fail_at("passes", pass ? "the ordinary pass cannot be skipped; see test_skips"
-                                         : pass_names.unknown(word));
+        if (!pass) {
+            table.fail_at("passes", pass_names.unknown(word));
         }
         passes.insert(*pass);
     }
@@ -93,10 +92,12 @@ ConfigEntry read_entry(ConfigEntry::Kind kind, const toml::node& node, std::vect
         read_scope();
         break;
     case ConfigEntry::Kind::ExpectedFailure:
-        table.check_keys({}, {"filters", "reason", "outcomes", "archs", "platforms", "versions", "until"},
-                         warnings);
+        table.check_keys(
+            {}, {"filters", "reason", "outcomes", "passes", "archs", "platforms", "versions", "until"},
+            warnings);
         read_scope();
         entry.outcomes = read_outcomes(table);
+        entry.passes = table.has("passes") ? read_passes(table) : Passes();
         entry.versions = table.words("versions");
         entry.until = table.has("until") ? std::optional(read_until(table)) : std::nullopt;
         break;
@@ -120,6 +121,9 @@ ConfigEntry read_entry(ConfigEntry::Kind kind, const toml::node& node, std::vect
         read_scope();
         entry.versions = table.words("versions");
         entry.passes = read_passes(table);
+        if (entry.passes.contains(Pass::Ordinary)) {
+            table.fail_at("passes", "the ordinary pass cannot be skipped; see test_skips");
+        }
         break;
     }
     entry.filters = table.patterns("filters");

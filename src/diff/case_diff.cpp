@@ -9,10 +9,10 @@
 namespace claimgate {
 namespace {
 
-std::vector<std::string> relaxations_of_numbers(const Base& base, std::span<const ConfigPair> configs,
+std::vector<std::string> relaxations_in_configs(std::span<const ConfigPair> configs,
                                                 const std::vector<Cell>& kept, const Case& was,
                                                 const Case& is) {
-    std::vector<std::string> found = relaxations_in_golden_data(base, was, is);
+    std::vector<std::string> found;
     std::set<std::string> engines;
     std::ranges::transform(kept, std::inserter(engines, engines.end()), &Cell::engine);
     for (const ConfigPair& config : configs) {
@@ -98,13 +98,15 @@ void CaseDiff::compare_cases(const Base& base, std::span<const ConfigPair> confi
         note(level < old_level ? ChangeKind::Lowered : ChangeKind::Raised,
              sformat("from {} to {}", levels[old_level], levels[level]));
     }
-    if (const auto difference = first_difference(was->source, is->source, "")) {
+    if (const auto difference = describe_difference(was->source, is->source, "")) {
         note(ChangeKind::Edited, *difference);
     }
     std::vector<std::string> relaxations = relaxations_in_metadata(*was, *is);
+    if (std::min(old_level, level) >= Level::Executable) {
+        std::ranges::move(relaxations_in_golden_data(base, *was, *is), std::back_inserter(relaxations));
+    }
     if (std::min(old_level, level) == Level::Full) {
-        std::ranges::move(relaxations_of_numbers(base, configs, kept, *was, *is),
-                          std::back_inserter(relaxations));
+        std::ranges::move(relaxations_in_configs(configs, kept, *was, *is), std::back_inserter(relaxations));
     }
     if (!relaxations.empty()) {
         note(ChangeKind::Relaxed, join(relaxations, "; "));

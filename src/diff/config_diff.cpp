@@ -18,8 +18,22 @@ bool is_on_no_more_targets(const ConfigEntry& now, const ConfigEntry& before) {
     return is_no_wider(now.archs, before.archs) && is_no_wider(now.platforms, before.platforms);
 }
 
+bool covers_no_more(const ConfigEntry& now, const ConfigEntry& before) {
+    const auto is_covered_anew = [&](Outcome outcome, std::optional<Pass> pass) {
+        // Only these two may or may not stand for a crash or a hang.
+        const bool may_be_fatal = outcome == Outcome::ErroredBeforeAssert || outcome == Outcome::Unstable;
+        return (now.covers(outcome, pass) && !before.covers(outcome, pass)) ||
+               (may_be_fatal && now.covers(outcome, pass, true) && !before.covers(outcome, pass, true));
+    };
+    return std::ranges::none_of(all_outcomes(), [&](const OutcomeInfo& known) {
+        const auto in_pass = [&](Pass pass) { return is_covered_anew(known.outcome, pass); };
+        return is_covered_anew(known.outcome, std::nullopt) || std::ranges::any_of(now.passes, in_pass);
+    });
+}
+
 bool forgives_no_more(const ConfigEntry& now, const ConfigEntry& before) {
-    return is_no_wider(now.versions, before.versions) && is_no_wider(now.outcomes, before.outcomes) &&
+    return is_no_wider(now.versions, before.versions) &&
+           (now.kind != ConfigEntry::Kind::ExpectedFailure || covers_no_more(now, before)) &&
            (!before.until || (now.until && *now.until <= *before.until));
 }
 
@@ -116,18 +130,22 @@ const ConfigEntry* newly_applying(ConfigEntry::Kind kind, const Target& target, 
     return nullptr;
 }
 
-Passes newly_skipped_passes(const EngineConfig& before, const Case& was, const EngineConfig& now,
-                            const Case& is) {
-    Passes passes;
+std::set<std::string> newly_skipped_passes(const EngineConfig& before, const Case& was,
+                                           const EngineConfig& now, const Case& is) {
+    std::set<std::string> phrases;
     for (const ConfigEntry* entry : now.pass_skips(is.test_name)) {
-        std::ranges::copy_if(entry->passes, std::inserter(passes, passes.end()), [&](Pass pass) {
-            return std::ranges::none_of(before.pass_skips(was.test_name), [&](const ConfigEntry* old) {
+        for (const Pass pass : entry->passes) {
+            const auto did_as_much = [&](const ConfigEntry* old) {
                 return old->passes.contains(pass) && is_on_no_more_targets(*entry, *old) &&
                        forgives_no_more(*entry, *old);
-            });
-        });
+            };
+            if (std::ranges::none_of(before.pass_skips(was.test_name), did_as_much)) {
+                phrases.insert(
+                    sformat("the {} pass is skipped{}", pass_names[pass], entry->describe_scope()));
+            }
+        }
     }
-    return passes;
+    return phrases;
 }
 
 }  // namespace claimgate

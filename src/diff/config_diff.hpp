@@ -22,8 +22,8 @@ struct ConfigPair {
 const ConfigEntry* newly_applying(ConfigEntry::Kind kind, const Target& target, const EngineConfig& before,
                                   const Case& was, const EngineConfig& now, const Case& is);
 
-// Those that are skipped now, on some machine or version where they were not.
-Passes newly_skipped_passes(const EngineConfig& before, const Case& was, const EngineConfig& now,
-                            const Case& is);
+// A phrase for each that is skipped now, on some machine or version where it was not.
+std::set<std::string> newly_skipped_passes(const EngineConfig& before, const Case& was,
+                                           const EngineConfig& now, const Case& is);
 
 }  // namespace claimgate

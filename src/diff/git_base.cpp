@@ -1,6 +1,5 @@
 #include <algorithm>
 #include <map>
-#include <set>
 
 #include "base/text.hpp"
 #include "catalog/selection.hpp"
@@ -67,24 +66,7 @@ public:
         return revision_.is_same(own, on_disk);
     }
 
-    bool is_ignored(const fs::path& on_disk) const override {
-        std::call_once(ignored_are_listed_, [&] {
-            Git lister(top_,
-                       {"ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory"});
-            const std::string listing = lister.take_all().value_or("");
-            for (const std::string_view path : split(listing, '\0')) {
-                if (!path.empty()) {
-                    ignored_.insert((top_ / path / "").parent_path());
-                }
-            }
-        });
-        for (fs::path path = os::real_path(on_disk); path.has_relative_path(); path = path.parent_path()) {
-            if (ignored_.contains(path)) {
-                return true;
-            }
-        }
-        return false;
-    }
+    bool is_ignored(const fs::path& on_disk) const override { return ignored_.contains(on_disk); }
 
 private:
     fs::path revision_path_of(const fs::path& on_disk) const {
@@ -139,8 +121,7 @@ private:
     fs::path tree_;
     fs::path then_;
     Discovery found_;
-    mutable std::once_flag ignored_are_listed_;
-    mutable std::set<fs::path> ignored_;
+    IgnoredFiles ignored_{top_};
 };
 
 }  // namespace

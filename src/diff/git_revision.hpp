@@ -4,7 +4,7 @@
 #include <unordered_map>
 
 #include "base/file_source.hpp"
-#include "diff/git.hpp"
+#include "base/git.hpp"
 
 namespace claimgate {
 

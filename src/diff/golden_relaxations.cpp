@@ -1,14 +1,33 @@
+#include "base/hash.hpp"
+#include "diff/json_difference.hpp"
 #include "diff/relaxations.hpp"
 
 namespace claimgate {
 namespace {
 
 // Pointers are text, whose line ends git may turn.
+std::string lines_of(std::string text) {
+    std::erase(text, '\r');
+    return text;
+}
+
+// A checkout may hold the data itself or only its Git LFS pointer, which has the same hash in it.
+std::string hash_of_golden_file(const fs::path& file) {
+    if (!fs::is_regular_file(file)) {
+        return "unreadable";
+    }
+    if (file.extension() == ".dvc") {
+        return sha256(lines_of(read_file(file)));
+    }
+    if (const std::optional<std::string> pointed_to = hash_in_lfs_pointer(file)) {
+        return *pointed_to;
+    }
+    Hash hash;
+    hash.add_file(file);
+    return hash.finish();
+}
+
 bool is_same_pointer(const Base& base, const fs::path& before, const fs::path& now) {
-    const auto lines_of = [](std::string text) {
-        std::erase(text, '\r');
-        return text;
-    };
     const bool both_are_there =
         base.files().kind_of(before) == FileSource::Kind::File && fs::is_regular_file(now);
     return both_are_there ? lines_of(base.files().read(before)) == lines_of(read_file(now))
@@ -46,7 +65,8 @@ private:
 
     void note(const fs::path& was, const fs::path& is) {
         const std::string_view verb = was_there(was) ? "changed" : "is new";
-        found_.push_back(is_there(is) ? sformat("the golden file {} {}", is.filename().string(), verb)
+        found_.push_back(is_there(is) ? sformat("the golden file {} {} ({})", is.filename().string(), verb,
+                                                state_mark(hash_of_golden_file(is)))
                                       : sformat("the golden file {} is gone", was.filename().string()));
     }
 

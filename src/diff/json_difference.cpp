@@ -1,48 +1,77 @@
 #include "diff/json_difference.hpp"
 
-#include <algorithm>
-
+#include "base/hash.hpp"
 #include "base/json_writer.hpp"
 
 namespace claimgate {
+namespace {
 
-// NOLINTNEXTLINE(misc-no-recursion): JSON's depth is bounded.
-std::optional<std::string> first_difference(const json::Value& before, const json::Value& after,
-                                            const std::string& path) {
-    const auto spelled = [](const json::Value& value) {
-        return json::Writer().value(value, json::KeyOrder::Sorted).text();
-    };
-    const std::string was = spelled(before);
-    const std::string is = spelled(after);
-    if (was == is) {
+std::string spelled(const json::Value& value) {
+    return json::Writer().value(value, json::KeyOrder::Sorted).text();
+}
+
+struct Differences {
+    std::string first;
+    std::uint64_t count = 0;
+    bool is_told_in_full = true;
+
+    void add(std::string words, bool gives_new_value = true) {
+        is_told_in_full = ++count == 1 && gives_new_value;
+        if (count == 1) {
+            first = std::move(words);
+        }
+    }
+
+    // NOLINTNEXTLINE(misc-no-recursion): JSON's depth is bounded.
+    void find(const json::Value& before, const json::Value& after, const std::string& path) {
+        constexpr std::size_t longest_shown = 60;
+        const std::string was = spelled(before);
+        const std::string is = spelled(after);
+        if (was == is) {
+            return;
+        }
+        if (before.is_object() && after.is_object()) {
+            const std::string lead = path.empty() ? "" : path + '.';
+            for (const auto& [key, value] : before.members()) {
+                const json::Value* other = after.find(key);
+                const std::string below = lead + std::string(key);
+                other != nullptr ? find(value, *other, below) : add(below + " is gone");
+            }
+            for (const json::Member& member : after.members()) {
+                if (before.find(member.key) == nullptr) {
+                    add(sformat("{}{} is new", lead, member.key), false);
+                }
+            }
+        } else if (std::max(was.size(), is.size()) <= longest_shown) {
+            add(sformat("{} was {}, is {}", path, was, is));
+        } else if (before.is_array() && after.is_array() && before.items().size() == after.items().size()) {
+            for (std::size_t i = 0; i < before.items().size(); ++i) {
+                find(before.items()[i], after.items()[i], sformat("{}[{}]", path, i));
+            }
+        } else {
+            add(path + " changed", false);
+        }
+    }
+};
+
+}  // namespace
+
+std::string state_mark(std::string_view hash) {
+    constexpr std::size_t digits = 16;
+    return sformat("now {}", hash.substr(0, digits));
+}
+
+std::optional<std::string> describe_difference(const json::Value& before, const json::Value& after,
+                                               const std::string& path) {
+    Differences found;
+    found.find(before, after, path);
+    if (found.count == 0) {
         return std::nullopt;
     }
-    const std::string lead = path.empty() ? "" : path + '.';
-    if (before.is_object() && after.is_object()) {
-        for (const json::Member& member : before.members()) {
-            const json::Value* other = after.find(member.key);
-            const std::string below = lead + std::string(member.key);
-            if (auto found =
-                    other != nullptr ? first_difference(member.value, *other, below) : below + " is gone") {
-                return found;
-            }
-        }
-        const auto added = std::ranges::find_if(
-            after.members(), [&](const json::Member& member) { return before.find(member.key) == nullptr; });
-        return sformat("{}{} is new", lead, added->key);
-    }
-    if (std::max(was.size(), is.size()) <= 60) {
-        return sformat("{} was {}, is {}", path, was, is);
-    }
-    if (before.is_array() && after.is_array() && before.items().size() == after.items().size()) {
-        for (std::size_t i = 0; i < before.items().size(); ++i) {
-            if (auto found =
-                    first_difference(before.items()[i], after.items()[i], sformat("{}[{}]", path, i))) {
-                return found;
-            }
-        }
-    }
-    return path + " changed";
+    const std::string others = found.count > 1 ? ", and " + counted(found.count - 1, "more difference") : "";
+    return found.is_told_in_full
+               ? found.first
+               : sformat("{}{} ({})", found.first, others, state_mark(sha256(spelled(after))));
 }
 
 }  // namespace claimgate

@@ -51,25 +51,33 @@ bool is_no_wider(const numerics::Tolerance& now, const numerics::Tolerance& befo
 std::optional<std::string> tolerance_change(const EngineConfig& before, const Case& was,
                                             const EngineConfig& now, const Case& is) {
     numerics::Tolerances old = fixed_tolerances(was, before, ToleranceSource::Derived);
-    for (const auto& [uid, tolerance] : fixed_tolerances(is, now, ToleranceSource::Derived)) {
+    const numerics::Tolerances current = fixed_tolerances(is, now, ToleranceSource::Derived);
+    std::map<std::string, std::vector<Uid>> outputs_by_change;
+    for (const auto& [uid, tolerance] : current) {
         if (!old.contains(uid) || !is_no_wider(tolerance, old.at(uid))) {
-            return sformat("tolerance {} {}", old.contains(uid) ? "widened to" : "fixed at",
-                           describe_tolerance(tolerance));
+            outputs_by_change[sformat("tolerance {} {}", old.contains(uid) ? "widened to" : "fixed at",
+                                      describe_tolerance(tolerance))]
+                .push_back(uid);
         }
         old.erase(uid);
     }
-    if (!old.empty() && !derived_bounds_are_no_wider(old, is)) {
-        return "the fixed tolerance is gone, and the derived bounds may be wider";
+    Phrases found;
+    for (const auto& [change, uids] : outputs_by_change) {
+        const bool is_for_all = uids.size() == is.graph.outputs().size();
+        found.push_back(is_for_all ? change : sformat("{}, for uid {}", change, join(uids, ", ")));
     }
-    return std::nullopt;
+    if (!old.empty() && !derived_bounds_are_no_wider(old, is)) {
+        found.emplace_back("the fixed tolerance is gone, and the derived bounds may be wider");
+    }
+    return found.empty() ? std::nullopt : std::optional(join(found, "; "));
 }
 
 // `absent` is the JSON that says the same as no key.
 std::optional<std::string> change_of(const char* key, const json::Value* before, const json::Value* now,
                                      const char* absent) {
     const json::Document none(absent, "");
-    return first_difference(before != nullptr ? *before : none.root(), now != nullptr ? *now : none.root(),
-                            key);
+    return describe_difference(before != nullptr ? *before : none.root(), now != nullptr ? *now : none.root(),
+                               key);
 }
 
 }  // namespace
@@ -134,9 +142,7 @@ Phrases relaxations_in_config(const EngineConfig& before, const Case& was, const
             found.push_back(std::move(*change));
         }
     }
-    for (const Pass pass : newly_skipped_passes(before, was, now, is)) {
-        found.push_back(sformat("the {} pass is skipped", pass_names[pass]));
-    }
+    std::ranges::copy(newly_skipped_passes(before, was, now, is), std::back_inserter(found));
     return found;
 }
 

@@ -9,8 +9,9 @@
 namespace claimgate {
 
 std::vector<std::string> relaxations_in_metadata(const Case& was, const Case& is);
-// These two are for a case that was `full`, and still is.
+// For a case that was run, and still is.
 std::vector<std::string> relaxations_in_golden_data(const Base& base, const Case& was, const Case& is);
+// For a case that was `full`, and still is.
 std::vector<std::string> relaxations_in_config(const EngineConfig& before, const Case& was,
                                                const EngineConfig& now, const Case& is);
 

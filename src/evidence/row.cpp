@@ -18,11 +18,14 @@ const Ending& ending_of(std::span<const Row> rows) {
         {status_unavailable, "A requested backend is not available on this machine."},
         {1, "A backend failed."},
     }};
+    static constexpr Ending failed_tree{1, "The maintainer's tree did not pass."};
     Verdict worst = rows.empty() ? Verdict::Fail : Verdict::Pass;
     for (const Row& row : rows) {
         worst = std::max(worst, row.judgement.verdict);
     }
-    return by_verdict[static_cast<std::size_t>(worst)];
+    return worst != Verdict::Fail && !troubles_in_tree(rows).empty()
+               ? failed_tree
+               : by_verdict[static_cast<std::size_t>(worst)];
 }
 
 }  // namespace
@@ -46,8 +49,7 @@ std::vector<std::string> troubles_in_tree(std::span<const Row> rows) {
     for (const Row& row : rows) {
         if (row.tree && row.tree->failed > 0) {
             sentences.push_back(
-                sformat("The tree had {} on {}, which the verdict on the built-in graphs does not count.",
-                        counted(row.tree->failed, "failure"), row.title()));
+                sformat("The tree had {} on {}.", counted(row.tree->failed, "failure"), row.title()));
         }
         if (row.tree && !row.tree->problem.empty()) {
             sentences.push_back(sformat("The run of the tree on {} is not whole.", row.title()));

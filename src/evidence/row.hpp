@@ -28,7 +28,8 @@ struct Judgement {
     std::optional<std::string> backend_observed;
 };
 
-// What an engine made of the maintainer's tree. It has no bearing on the verdict.
+// What an engine made of the maintainer's tree. A failure there fails the command. It leaves the backend's
+// verdict alone, so that the cases which held can still be harvested.
 struct TreeRun {
     std::string observations;  // JSON Lines, as `run` emits them.
     std::string failures;      // JSON Lines, as in a results file.

@@ -1,6 +1,7 @@
 #include "gate/attempt.hpp"
 
 #include "claimgate/engine.h"
+#include "graph/common_names.hpp"
 #include "verify/verifier.hpp"
 
 namespace claimgate {
@@ -164,6 +165,7 @@ bool Attempt::end_if_it_died(const Answer& answer, Status status) {
     } else if (status >= Status::Crashed) {
         end(status == Status::Crashed ? Outcome::Crashed : Outcome::TimedOut);
     }
+    record_.crashed_or_hung = status >= Status::Crashed;
     return ended_;
 }
 
@@ -232,6 +234,9 @@ void Attempt::end(Outcome outcome, Held held) {
     record_.outcome = outcome;
     record_.held = held;
     record_.fails = info(outcome).standing == Standing::Failure;
+    if (is_fault_of_engine(outcome)) {
+        record_.ops = common_name(case_->graph);
+    }
     // What a healthy engine prints is of no use to a reader, and varies from run to run.
     if (!record_.fails && outcome != Outcome::SupportUnknown) {
         record_.output.clear();

@@ -2,7 +2,9 @@
 
 #include "gate/expected_failures.hpp"
 #include "gate/ladder.hpp"
+#include "graph/native.hpp"
 #include "numerics/fills.hpp"
+#include "results/notes.hpp"
 
 namespace claimgate {
 namespace {
@@ -33,8 +35,8 @@ Record fault_record(const Bundle& bundle, std::string_view case_id, Outcome outc
 
 }  // namespace
 
-BundlePlan::BundlePlan(const Bundle& bundle, const GateOptions& options)
-    : bundle_(bundle), options_(options) {
+BundlePlan::BundlePlan(const Bundle& bundle, const GateOptions& options, const IgnoredFiles& ignored)
+    : bundle_(bundle), options_(options), ignored_(ignored) {
     if (!open()) {
         return;
     }
@@ -145,6 +147,26 @@ void BundlePlan::read_claims() {
     }
 }
 
+// What the case checks less than it seems to, here or in another checkout.
+std::vector<std::string> BundlePlan::notes_on(const Case& subject) const {
+    const auto is_only_here = [&](const Tensor& tensor) {
+        const fs::path file = subject.golden.file(tensor.uid);
+        return fs::exists(file) && ignored_.contains(file) && !subject.golden.has_pointer_for(tensor.uid);
+    };
+    std::vector<std::string> found;
+    if (subject.graph.native != nullptr && subject.graph.native->has_unknown_kind) {
+        found.emplace_back(notes::unknown_native_form.phrase);
+    }
+    // A tree that is ignored as a whole, as in a build folder, loses nothing by itself.
+    if (std::min(subject.metadata.level(), options_.max_level) >= Level::Executable &&
+        bundle_.may_have_golden_files && subject.golden.has_location() &&
+        std::ranges::any_of(subject.graph.tensors, is_only_here) &&
+        !ignored_.contains(bundle_.graph_file())) {
+        found.emplace_back(notes::stored_data_ignored.phrase);
+    }
+    return found;
+}
+
 std::vector<Record> BundlePlan::run(const Batch& batch, const Fleet& fleet) const {
     Ladder ladder(fleet, options_);
     std::vector<std::variant<Ladder::Subject*, std::string>> subjects_or_errors;
@@ -172,9 +194,12 @@ std::vector<Record> BundlePlan::run(const Batch& batch, const Fleet& fleet) cons
             add(fault_record(bundle_, batch[i]->id, Outcome::BadCase, *error));
             continue;
         }
-        auto attempt = std::get<Ladder::Subject*>(subjects_or_errors[i])->attempts.begin();
+        Ladder::Subject& subject = *std::get<Ladder::Subject*>(subjects_or_errors[i]);
+        const std::vector<std::string> notes = notes_on(subject.loaded);
+        auto attempt = subject.attempts.begin();
         for (const Engine& engine : fleet.engines()) {
             Record record = std::move(*attempt++).record();
+            std::ranges::copy(notes, std::back_inserter(record.checks.notes));
             apply_expected_failures(record, engine, options_.configs.of(engine.info.name));
             add(std::move(record));
         }

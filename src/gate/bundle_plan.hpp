@@ -3,6 +3,7 @@
 #include <map>
 #include <set>
 
+#include "base/git.hpp"
 #include "catalog/case.hpp"
 #include "claims/sidecar.hpp"
 #include "gate/options.hpp"
@@ -26,7 +27,7 @@ public:
         std::vector<std::string> warnings;
     };
 
-    BundlePlan(const Bundle& bundle, const GateOptions& options);
+    BundlePlan(const Bundle& bundle, const GateOptions& options, const IgnoredFiles& ignored);
 
     const Findings& findings() const { return findings_; }
     const std::vector<Batch>& batches() const { return batches_; }
@@ -39,10 +40,12 @@ private:
     void add_to_a_batch(const CaseEntry& entry);
     void check_fills(const CaseEntry& entry);
     void read_claims();
+    std::vector<std::string> notes_on(const Case& subject) const;
     void fault(std::string_view case_id, Outcome outcome, std::string reason);
 
     const Bundle& bundle_;
     const GateOptions& options_;
+    const IgnoredFiles& ignored_;
     std::optional<OpenBundle> open_;
     std::optional<Sidecar> sidecar_;
     Findings findings_;

@@ -1,12 +1,26 @@
 #include "gate/expected_failures.hpp"
 
+#include <algorithm>
+
 namespace claimgate {
 namespace {
 
-// A case that --allow counts as held was never compared, so it shows no fix.
-bool has_passed(const Record& record) {
+// A case that --allow counts as held was never compared, so it shows no fix. Nor does one on which the
+// entry's passes did not run.
+bool shows_a_fix(const Record& record, const ConfigEntry& entry) {
+    const auto has_verified = [&](Pass pass) { return record.checks.passes.contains(pass); };
     return info(record.outcome).standing == Standing::Checked &&
-           (record.held == Held::Yes || record.outcome == Outcome::RejectedAsExpected);
+           (record.held == Held::Yes || record.outcome == Outcome::RejectedAsExpected) &&
+           (entry.passes.empty() || std::ranges::any_of(entry.passes, has_verified));
+}
+
+// "mismatch in the exact pass".
+std::string describe_failure(Outcome outcome, const Record& record) {
+    const bool is_renamed =
+        record.crashed_or_hung && outcome != Outcome::Crashed && outcome != Outcome::TimedOut;
+    const std::optional<Pass>& pass = record.checks.failed_pass;
+    return sformat("{}{}{}", info(outcome).id, is_renamed ? " by a crash or a hang" : "",
+                   pass ? sformat(" in the {} pass", pass_names[*pass]) : "");
 }
 
 void add_line(std::string& text, const std::string& line) {
@@ -20,19 +34,18 @@ void apply_expected_failures(Record& record, const Engine& engine, const EngineC
     const Outcome outcome = record.outcome == Outcome::ClaimRemoved ? Outcome::ClaimBroken : record.outcome;
     std::string near_misses;
     for (const ConfigEntry* entry : config.matching(ConfigEntry::Kind::ExpectedFailure, record.test_name)) {
-        if (!entry->applies_on(engine.info.raw_arch, engine.target.platform) ||
-            !entry->applies_to_version(engine.plugin->info().library_version)) {
+        if (!entry->applies_to(engine.info, engine.target.platform)) {
             continue;
         }
         if (entry->has_expired()) {
             add_line(near_misses, sformat("{} ended on {}", entry->where(), iso_date(*entry->until)));
-        } else if (has_passed(record)) {
+        } else if (shows_a_fix(record, *entry)) {
             record.outcome = Outcome::UnexpectedPass;
             record.fails = true;
             record.reason = sformat("delete {}, or narrow it to what still fails\nit says: {}",
                                     entry->where(), entry->reason);
             return;
-        } else if (entry->covers(outcome)) {
+        } else if (entry->covers(outcome, record.checks.failed_pass, record.crashed_or_hung)) {
             record.outcome = Outcome::ExpectedFailure;
             record.failed_as = outcome;
             record.fails = false;
@@ -41,7 +54,8 @@ void apply_expected_failures(Record& record, const Engine& engine, const EngineC
             record.output.clear();
             return;
         } else {
-            add_line(near_misses, sformat("{} does not cover {}", entry->where(), info(outcome).id));
+            add_line(near_misses,
+                     sformat("{} does not cover {}", entry->where(), describe_failure(outcome, record)));
         }
     }
     if (record.fails && !near_misses.empty()) {

@@ -51,7 +51,7 @@ private:
     }
 
     std::vector<Task> plan(std::size_t index) {
-        const auto plan = std::make_shared<const BundlePlan>(*bundles_[index], options_);
+        const auto plan = std::make_shared<const BundlePlan>(*bundles_[index], options_, ignored_);
         std::vector<Task> tasks;
         tasks.emplace_back([this, findings = plan->findings()]() mutable -> Delivery {
             return [this, findings = std::move(findings)] { absorb(findings); };
@@ -101,6 +101,7 @@ private:
     const Fleet& fleet_;
     const GateOptions& options_;
     const GateEvents& events_;
+    const IgnoredFiles ignored_{tree_.tree};
     std::vector<const Bundle*> bundles_;
     Survey survey_;
     std::set<std::string> matched_patterns_;

@@ -56,11 +56,19 @@ Dims parse_extents(const json::Value& list) {
 
 Native parse_native(const json::Value& source, const Graph& graph) {
     Native forms;
-    if (const json::Value* onnx = source.given("onnx")) {
-        forms.onnx = native::parse_onnx(*onnx, &graph);
-    }
-    if (const json::Value* onednn = source.given("onednn")) {
-        forms.onednn = native::parse_onednn(*onednn, graph);
+    for (const auto& [kind, form] : source.members()) {
+        if (form.is_null()) {
+            continue;
+        }
+        if (kind == "onnx") {
+            forms.onnx = native::parse_onnx(form, &graph);
+        } else if (kind == "onednn") {
+            forms.onednn = native::parse_onednn(form, graph);
+        } else if (kind == "not_as_logged") {
+            forms.not_as_logged = form.string();
+        } else {
+            forms.has_unknown_kind = true;
+        }
     }
     return forms;
 }

@@ -108,6 +108,9 @@ OpenAnswer HostedPlugin::open(const OpenRequest& request) {
     if (is_open_) {
         check_engines();
     }
+    for (EngineInfo& engine : info_.engines) {
+        engine.version = engine.version.empty() ? info_.library_version : engine.version;
+    }
     return breach_.empty() ? OpenAnswer{status, answer_.reason, show_only(request.only_engines)}
                            : OpenAnswer{Status::Error, breach_};
 }
@@ -292,7 +295,7 @@ void HostedPlugin::add_engine(const claimgate_engine_info* given) {
     } else {
         info_.engines.push_back({text_of(info->name), text_of(info->arch), text_of(info->device),
                                  info->memory_bytes, (info->arithmetic & CLAIMGATE_INEXACT_ON_INTEGERS) == 0,
-                                 info->takes});
+                                 info->takes, text_of(info->version)});
     }
 }
 

@@ -127,7 +127,7 @@ void Plugin::recover(std::unique_ptr<Worker>& worker, std::string_view case_key,
                      const std::function<Answer()>& try_again) const {
     const std::vector<std::string> predecessors = worker->cases_other_than(case_key);
     worker.reset();
-    if (predecessors.empty()) {
+    if (predecessors.empty() || (answer.status == Status::TimedOut && Deadline::clock::now() > deadline_)) {
         return;
     }
     Answer alone = try_again();

@@ -9,6 +9,8 @@
 
 namespace claimgate {
 
+using Deadline = std::chrono::steady_clock::time_point;
+
 // One plugin and its workers, which are started as threads need them, up to the plugin's own limit.
 class Plugin {
 public:
@@ -30,6 +32,8 @@ public:
 
     // While no other thread uses the plugin.
     void set_timeout(std::chrono::duration<double> timeout) { options_.timeout = timeout; }
+    // From then on, a hang is not waited for a second time.
+    void set_deadline(Deadline deadline) { deadline_ = deadline; }
 
     // Ends the idle workers, so that the next request goes to a new one.
     void retire_workers();
@@ -44,6 +48,7 @@ private:
 
     WorkerOptions options_;
     PluginInfo info_;
+    Deadline deadline_ = Deadline::max();
 
     std::mutex mutex_;
     std::condition_variable returned_;

@@ -23,7 +23,7 @@ void fields(auto& io, Is<OpenRequest> auto& m) {
     io(m.plugin_file, m.library_path, m.device_index, m.threads, m.only_engines, m.test_engine);
 }
 void fields(auto& io, Is<EngineInfo> auto& m) {
-    io(m.name, m.raw_arch, m.device, m.memory_bytes, m.exact_on_integers, m.takes);
+    io(m.name, m.raw_arch, m.device, m.memory_bytes, m.exact_on_integers, m.takes, m.version);
 }
 void fields(auto& io, Is<PluginInfo> auto& m) {
     io(m.file, m.name, m.version, m.library_file, m.library_version, m.rocm_version, m.max_workers, m.engines,

@@ -90,6 +90,7 @@ Candidate graph_file(const fs::path& file) {
         for (const Tensor& tensor : loaded.graph.tensors) {
             if (!tensor.is_virtual && !tensor.baked) {
                 const fs::path data = loaded.golden.file(tensor.uid);
+                refuse_lfs_pointer(data);
                 candidate.golden[tensor.uid] = read_file(data);
                 if (std::ssize(candidate.golden[tensor.uid]) != tensor.storage_bytes()) {
                     throw Error({data.string()}, sformat("{} takes {}", tensor.label(),

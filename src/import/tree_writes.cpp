@@ -4,7 +4,6 @@
 #include <ranges>
 
 #include "base/json_editor.hpp"
-#include "base/temporary.hpp"
 #include "base/text.hpp"
 #include "catalog/discovery.hpp"
 #include "import/sweep_form.hpp"
@@ -19,12 +18,8 @@ public:
             write_files(write.folder, write);
             return;
         }
-        // Discovery passes over a name that starts with a dot.
-        const TemporaryPath draft(write.folder.parent_path() /
-                                  sformat(".{}.partial", write.folder.filename().string()));
-        fs::remove_all(draft.path());
-        write_files(draft.path(), write);
-        fs::rename(draft.path(), write.folder);
+        make_folder(write.folder.parent_path());
+        write_whole_folder(write.folder, [&](const fs::path& draft) { write_files(draft, write); });
         changes_.push_back({write.folder});
     }
 

@@ -73,6 +73,8 @@ void check_file(const Tensor& tensor, const fs::path& file, bool may_be_missing,
         problems.push_back(
             {Rule::GoldenPartial, place,
              sformat("the file of {} is missing, but others of its case are there", tensor.label())});
+    } else if (hash_in_lfs_pointer(file)) {
+        problems.push_back({Rule::GoldenSize, place, "this is a Git LFS pointer, and not the data"});
     } else if (!missing && std::cmp_not_equal(size, tensor.storage_bytes())) {
         problems.push_back({Rule::GoldenSize, place,
                             sformat("the file holds {}, but {} takes {}", counted(size, "byte"),

@@ -1,9 +1,11 @@
 #include "numerics/passes.hpp"
 
 #include <algorithm>
+#include <ranges>
 
 #include "numerics/bounded.hpp"
 #include "numerics/generate.hpp"
+#include "numerics/indices.hpp"
 #include "numerics/reference.hpp"
 #include "numerics/rounds.hpp"
 
@@ -23,40 +25,44 @@ void generate(const Tensor& tensor, const Draw& draw, const Random& random, std:
     generate_by_index(tensor, value_at, bytes);
 }
 
-// What a forward op saved must agree with the new inputs, whatever the metadata says of it.
-Fills without_saved(const Graph& graph, Fills fills) {
-    for (const Node& node : graph.nodes) {
-        for (const op::Port& port : traits_of(graph, node).forward_pass.saved) {
-            if (port) {
-                fills.erase(*port);
-            }
+// Those that every pass draws as the ordinary one does.
+std::set<Uid> kept_inputs(const Graph& graph, const Fills& fills) {
+    std::set<Uid> kept;
+    std::ranges::copy(std::views::keys(index_inputs(graph)), std::inserter(kept, kept.end()));
+    for (const auto& [uid, fill] : fills) {
+        if (!std::holds_alternative<std::monostate>(fill.recipe) && graph.find_tensor(uid) != nullptr) {
+            kept.insert(uid);
         }
     }
-    return fills;
+    return kept;
+}
+
+bool sums_integers_despite(const Graph& graph, const std::set<Uid>& kept) {
+    const auto is_real = [&](op::Port port) {
+        return port && kept.contains(*port) && is_floating(graph.tensor(*port).type);
+    };
+    return std::ranges::any_of(graph.nodes, [&](const Node& node) {
+        const OnIntegers sums = traits_of(graph, node).on_integers;
+        return sums.terms > 0 && !is_real(sums.first) && !is_real(sums.second);
+    });
 }
 
 }  // namespace
 
 std::vector<InputSet> input_sets(const Graph& graph, std::uint64_t seed, const Fills& fills,
                                  const Settings& settings) {
-    // With a native form, a fill is part of the meaning: the engine has its own copy of that setting.
-    std::set<Uid> fixed;
-    for (const auto& [uid, fill] : graph.native != nullptr ? fills : Fills()) {
-        if (!std::holds_alternative<std::monostate>(fill.recipe) && graph.find_tensor(uid) != nullptr) {
-            fixed.insert(uid);
-        }
-    }
+    const std::set<Uid> fixed = kept_inputs(graph, fills);
     std::vector<InputSet> sets;
-    if (has_exact_pass(graph)) {
-        sets.push_back(
-            {Pass::Exact, "integer inputs", [&graph, seed, fills, fixed](const TensorSpans& buffers) {
-                 draw_exact_inputs(graph, seed, buffers);
-                 for (const Tensor* input : graph.inputs()) {
-                     if (fixed.contains(input->uid)) {
-                         draw_input(*input, seed, fills.at(input->uid), buffers.at(input->uid));
-                     }
-                 }
-             }});
+    if (has_exact_pass(graph) && sums_integers_despite(graph, fixed)) {
+        sets.push_back({Pass::Exact, "integer inputs", [=, &graph](const TensorSpans& buffers) {
+                            draw_exact_inputs(graph, seed, buffers);
+                            if (!fixed.empty()) {
+                                std::set<Uid> integers;
+                                std::ranges::set_difference(std::views::keys(buffers), fixed,
+                                                            std::inserter(integers, integers.end()));
+                                draw_inputs(graph, seed, fills, settings, buffers, integers);
+                            }
+                        }});
     }
     if (missing_feature(graph)) {
         return sets;
@@ -64,17 +70,16 @@ std::vector<InputSet> input_sets(const Graph& graph, std::uint64_t seed, const F
     for (Round& round : rounds_for(graph, fixed)) {
         // Every input is new in each round, so that a kernel cannot get by on what it kept.
         const std::uint64_t own_seed = Random(seed).bits(std::ssize(sets));
-        sets.push_back({round.pass, round.what,
-                        [&graph, own_seed, fills = without_saved(graph, fills), settings,
-                         draws = std::move(round.draws)](const TensorSpans& buffers) {
-                            std::set<Uid> given;
-                            for (const auto& [uid, draw] : draws) {
-                                generate(graph.tensor(uid), draw, Random(own_seed).branch(uid),
-                                         buffers.at(uid));
-                                given.insert(uid);
-                            }
-                            draw_inputs(graph, own_seed, fills, settings, buffers, given);
-                        }});
+        sets.push_back(
+            {round.pass, round.what,
+             [&graph, own_seed, fills, settings, draws = std::move(round.draws)](const TensorSpans& buffers) {
+                 std::set<Uid> given;
+                 for (const auto& [uid, draw] : draws) {
+                     generate(graph.tensor(uid), draw, Random(own_seed).branch(uid), buffers.at(uid));
+                     given.insert(uid);
+                 }
+                 draw_inputs(graph, own_seed, fills, settings, buffers, given);
+             }});
     }
     return sets;
 }

@@ -1,20 +1,38 @@
 #include "report/failure_groups.hpp"
 
+#include <algorithm>
+
 namespace claimgate {
 namespace {
 
 constexpr std::size_t groups_by_reason = 20;
 constexpr std::size_t keys_listed = 5;
 
-// One cause gives reasons that differ only in their numbers.
-std::string shape_of(std::string_view reason) {
+// One cause gives texts that differ only in their numbers, in the map of wrong elements, and in file names.
+std::string shape_of(std::string_view text) {
     std::string shape;
-    for (const char c : reason.substr(0, reason.find('\n'))) {
-        if (std::string_view("0123456789+-.e, ").find(c) == std::string_view::npos) {
-            shape += c;
+    for (const std::string_view line : split(text, '\n')) {
+        if (!line.starts_with('|') && !line.starts_with("kept in ") &&
+            !line.starts_with("that was the plan's")) {
+            std::ranges::copy_if(line, std::back_inserter(shape), [](char c) {
+                return std::string_view("0123456789+-.e, ").find(c) == std::string_view::npos;
+            });
         }
     }
     return shape;
+}
+
+std::string cause_of(const Record& record) {
+    // A decline or an error gives its cause in words. Wrong numbers and crashes look alike in every kernel.
+    const bool is_explained = record.outcome != Outcome::Mismatch && record.outcome != Outcome::StrayWrite &&
+                              !record.crashed_or_hung;
+    const std::string_view last_words = trim(record.output).substr(trim(record.output).rfind('\n') + 1);
+    // The reason of an unstable case goes on to list the cases before it.
+    const std::string_view reason =
+        record.outcome == Outcome::Unstable ? gist_of(record.reason) : record.reason;
+    return is_explained ? shape_of(reason)
+                        : sformat("{}\n{}\n{}\n{}", shape_of(reason), record.ops, record.implementation,
+                                  record.crashed_or_hung ? shape_of(last_words) : "");
 }
 
 }  // namespace
@@ -22,12 +40,11 @@ std::string shape_of(std::string_view reason) {
 void FailureGroups::add(const Record& record) {
     const std::string kind = sformat("{} {} {} {}", info(record.outcome).id, record.engine,
                                      record.target.describe(), levels[record.rung]);
-    std::string cause = sformat("{}\n{}", kind, shape_of(record.reason));
-    if (groups_.size() >= groups_by_reason && !index_by_cause_.contains(cause)) {
-        cause = kind;
-    }
-    if (const auto [found, is_new] = index_by_cause_.emplace(cause, groups_.size()); is_new) {
-        groups_.push_back({record});
+    const std::string cause = sformat("{}\n{}", kind, cause_of(record));
+    const bool is_mixed = groups_.size() >= groups_by_reason && !index_by_cause_.contains(cause);
+    if (const auto [found, is_new] = index_by_cause_.emplace(is_mixed ? kind : cause, groups_.size());
+        is_new) {
+        groups_.push_back({.first = record, .is_mixed = is_mixed});
     } else if (Group& group = groups_[found->second]; ++group.size <= keys_listed + 1) {
         group.next_keys.push_back(record.key);
     }
@@ -40,7 +57,8 @@ void FailureGroups::print(const Console& console, const FailureText& text, Style
         if (const std::uint64_t others = group.size - 1; others > 0) {
             const std::string_view rest = others > keys_listed ? "\n... (--results FILE lists them all)" : "";
             details.insert(details.end() - 1,
-                           {"also", sformat("{} like it:\n{}{}", counted(others, "more case"),
+                           {"also", sformat("{}{}:\n{}{}", counted(others, "more case"),
+                                            group.is_mixed ? ", whose causes may differ" : " like it",
                                             join(group.next_keys, "\n"), rest)});
         }
         print_failure(console, style, word, group.first.outcome, details);

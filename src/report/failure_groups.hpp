@@ -19,6 +19,7 @@ private:
         Record first;
         std::vector<std::string> next_keys;
         std::uint64_t size = 1;
+        bool is_mixed = false;  // It takes all of one outcome for which there is no more room.
     };
 
     std::vector<Group> groups_;

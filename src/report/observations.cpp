@@ -73,7 +73,8 @@ std::string Observer::line(const Record& record, const std::string& timestamp) c
     if (record.outcome == Outcome::ExpectedFailure || record.outcome == Outcome::UnexpectedPass) {
         out.field("outcome", info(record.outcome).id);
     }
-    return out.field("library_version", if_known(plugin.library_version)).end_object().line();
+    const EngineInfo& engine = *std::ranges::find(plugin.engines, record.engine, &EngineInfo::name);
+    return out.field("library_version", if_known(engine.version)).end_object().line();
 }
 
 ObservationLog::ObservationLog(const fs::path& file, Observer observer)

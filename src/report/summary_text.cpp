@@ -157,7 +157,34 @@ std::vector<std::string> liberties_of(const Tally& tally) {
     add(tally.sampled.records, "sampled");
     add(tally.with_a_pass_waived, "with a pass waived");
     add(count_of(Outcome::NoOracle, tally), "with the comparison waived");
+    add(tally.failed_queries.count, "with an error for a verdict");
+    add(tally.without_stored_data.count, "without their stored data");
+    add(tally.with_ignored_data.count, "with stored data that git ignores");
+    add(tally.with_unknown_form.count, "with a native form passed over");
     return liberties;
+}
+
+// Empty if every claimed engine is loaded.
+std::string claims_not_loaded(const RunInfo& run, const Summary& summary) {
+    constexpr std::size_t most_named = 4;
+    std::uint64_t claims = 0;
+    std::vector<std::string> names;
+    for (const auto& [engine, counts] : summary.survey.claims) {
+        // A merge of several platforms has engines that the first one's run lacks.
+        if (run.archs().contains(engine) ||
+            std::ranges::count(summary.tally.engines, engine, &EngineTally::engine) > 0) {
+            continue;
+        }
+        for (const auto& [target, count] : counts) {
+            claims += count;
+        }
+        if (names.size() <= most_named) {
+            names.push_back(names.size() < most_named ? printable(engine) : "others");
+        }
+    }
+    return names.empty() ? ""
+                         : sformat("; {} not checked, since not loaded: {}", counted(claims, "claim"),
+                                   join(names, ", "));
 }
 
 std::string verdict_of(const Console& console, const RunInfo& run, const Summary& summary) {
@@ -168,7 +195,7 @@ std::string verdict_of(const Console& console, const RunInfo& run, const Summary
                            : sformat("{} of {} held", with_commas(tally.total(&EngineTally::claims_held)),
                                      counted(claims, "claim"));
     // In a run that passed, any other claim was accepted and then stopped on request.
-    if (const std::uint64_t rest = tally.total(&EngineTally::claims_cut_short);
+    if (const std::uint64_t rest = tally.cut_short.count;
         rest > 0 && summary.passed() && run.enforce && !tally.not_failing.contains(Outcome::ClaimRemoved)) {
         text += sformat(", {} checked short of {} level", with_commas(rest), rest == 1 ? "its" : "their");
     }
@@ -179,6 +206,10 @@ std::string verdict_of(const Console& console, const RunInfo& run, const Summary
                     with_commas(reached(tally, Level::Applicability)));
     if (const std::vector<std::string> liberties = liberties_of(tally); !liberties.empty()) {
         text += "; " + join(liberties, ", ");
+    }
+    text += claims_not_loaded(run, summary);
+    if (!run.narrowing_variables.empty()) {
+        text += "; narrowed by " + printable(join(run.narrowing_variables, " "));
     }
     if (summary.passed()) {
         return sformat("{}: {}", console.styled(Style::Green, "PASSED"), text);

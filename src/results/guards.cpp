@@ -94,19 +94,32 @@ std::optional<std::string> why_no_claim_held(const std::string& name, const RunI
                    is_sibling ? "; --engine names another, so it was only queried" : "");
 }
 
+// Fails with a heading such as "3 claims neither held nor failed", and a line for each of the first.
+void fail_on_any(const Tally::Listing& listing, Outcome outcome, std::string_view noun, std::string_view what,
+                 std::vector<GuardFailure>& failures) {
+    if (listing.count == 0) {
+        return;
+    }
+    std::string reason = sformat("{} {}:", counted(listing.count, noun), what);
+    for (const Record& record : listing.first) {
+        const bool was_only_asked = outcome == Outcome::ClaimNotHeld && record.held == Held::NotRun;
+        const std::string_view why =
+            was_only_asked ? "--engine names another engine" : gist_of(record.reason);
+        reason += sformat("\n{}, {}: {}{}{}", record.key, record.engine, info(record.outcome).id,
+                          why.empty() ? "" : ": ", why);
+    }
+    failures.push_back({outcome, reason + (listing.count > listing.first.size() ? "\n..." : "")});
+}
+
 void check_strictly(const RunInfo& run, const Tally& tally, const Survey& survey,
                     std::vector<GuardFailure>& failures) {
-    if (const std::uint64_t count = tally.total(&EngineTally::claims_cut_short); count > 0) {
-        std::string reason = counted(count, "claim") + " neither held nor failed:";
-        for (const Record& record : tally.first_cut_short) {
-            const std::string_view why = record.held == Held::NotRun ? "--engine names another engine"
-                                                                     : split(record.reason, '\n').front();
-            reason += sformat("\n{}, {}: {}{}{}", record.key, record.engine, info(record.outcome).id,
-                              why.empty() ? "" : ": ", why);
-        }
-        failures.push_back(
-            {Outcome::ClaimNotHeld, reason + (count > tally.first_cut_short.size() ? "\n..." : "")});
-    }
+    using enum Outcome;
+    fail_on_any(tally.cut_short, ClaimNotHeld, "claim", "neither held nor failed", failures);
+    fail_on_any(tally.without_stored_data, CheckedLess, "result", "lacked the stored data of the case",
+                failures);
+    fail_on_any(tally.with_ignored_data, CheckedLess, "result", "had stored data that git ignores", failures);
+    fail_on_any(tally.with_unknown_form, CheckedLess, "result", "had a native form of an unknown kind",
+                failures);
     std::vector<std::string> warnings;
     for (Warning& warning : warnings_of(run, tally, survey)) {
         if (warning.fails_if_strict) {
@@ -147,6 +160,10 @@ std::vector<GuardFailure> check_guards(const RunInfo& run, const Tally& tally, c
         } else if (const auto why = why_no_claim_held(*engine, run, tally); why && !got_no_share) {
             failures.push_back({Outcome::EngineNotChecked, *why});
         }
+    }
+    if (options.strict || options.writes_claims) {
+        fail_on_any(tally.failed_queries, Outcome::QueryFailed, "result", "had an error for a verdict",
+                    failures);
     }
     if (options.strict) {
         check_strictly(run, tally, survey, failures);

@@ -11,6 +11,7 @@ namespace claimgate {
 struct GuardOptions {
     bool require_claims = false;
     bool strict = false;
+    bool writes_claims = false;
     std::vector<std::string> required_engines;  // NAME, or NAME@ARCH.
     std::map<Tier, std::uint64_t> min_cases;
 };

@@ -174,8 +174,13 @@ Summary Merge::reduce(const std::optional<fs::path>& tree, const GuardOptions& g
             events.on_record(*record);
         }
         Survey survey;
+        GuardOptions options = guards_for(info, guards);
         for (const ResultsReader& shard : run.shards) {
             add_survey(survey, shard.survey());
+            // Only this shows that a shard which is not strict was writing claims.
+            options.writes_claims =
+                options.writes_claims ||
+                std::ranges::count(shard.guards(), Outcome::QueryFailed, &GuardFailure::outcome) > 0;
             // Other guards are judged again on the whole; these cannot be.
             std::ranges::copy_if(shard.guards(), std::back_inserter(summary.guards),
                                  [](const GuardFailure& guard) {
@@ -192,7 +197,7 @@ Summary Merge::reduce(const std::optional<fs::path>& tree, const GuardOptions& g
                 incomplete(sformat("on {}, {}", run.name, *lacking));
             }
         }
-        for (GuardFailure& failure : check_guards(info, tally, survey, guards_for(info, guards))) {
+        for (GuardFailure& failure : check_guards(info, tally, survey, options)) {
             summary.guards.push_back({failure.outcome, runs_.size() > 1
                                                            ? sformat("on {}: {}", run.name, failure.reason)
                                                            : failure.reason});

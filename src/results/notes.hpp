@@ -15,7 +15,7 @@ struct Note {
 
 inline constexpr Note exact_pass{"also verified by the exact pass", "also verified by the exact pass"};
 inline constexpr Note reference_stood_in{"golden-not-pulled, so a reference stood in",
-                                         "had golden-not-pulled, so a reference stood in"};
+                                         "had golden-not-pulled, so seeded inputs and a reference stood in"};
 inline constexpr Note cpu_stood_in{"the GPU reference failed, so the CPU's stood in",
                                    "judged by the CPU's reference, since the GPU's failed"};
 inline constexpr Note bits_differ{"the bits differ from run to run",
@@ -31,16 +31,25 @@ inline constexpr Note live_rows{"live rows only",
                                 "compared only in the live_rows that the case's metadata names"};
 inline constexpr Note golden_alone{"golden data alone",
                                    "judged by golden data alone, with no reference and no exact pass"};
+inline constexpr Note stored_data_ignored{
+    "git ignores its stored data", "had stored data that git ignores, so that no other checkout has it"};
+inline constexpr Note unknown_native_form{"a native form of an unknown kind",
+                                          "had a native form of an unknown kind, which was passed over"};
 
 inline constexpr std::array fixed_tolerances{configured_tolerance, metadata_tolerance, table_tolerance};
-inline constexpr std::array all{
-    exact_pass,         cpu_stood_in,    bits_differ, reference_stood_in, configured_tolerance,
-    metadata_tolerance, table_tolerance, own_inputs,  live_rows,          golden_alone};
+inline constexpr std::array all{exact_pass,         cpu_stood_in,         bits_differ,
+                                reference_stood_in, configured_tolerance, metadata_tolerance,
+                                table_tolerance,    own_inputs,           live_rows,
+                                golden_alone,       stored_data_ignored,  unknown_native_form};
 
 // Why a pass that could show something did not run.
 inline constexpr std::string_view opted_out = "the engine opted out";
 inline constexpr std::string_view tolerance_instead = "a fixed tolerance applies";
 inline constexpr std::string_view left_out_by_flag = "--passes leaves it out";
+inline constexpr std::string_view golden_mode = "--verification-mode golden uses no reference";
+inline constexpr std::string_view fixed_inputs = "the metadata sets its inputs";
+// The last line counts these as waived. It counts tolerances by themselves.
+inline constexpr std::array waivers{opted_out, left_out_by_flag, golden_mode, fixed_inputs};
 
 // It is told after "had".
 inline std::string without(Pass pass, std::string_view cause) {

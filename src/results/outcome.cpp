@@ -53,6 +53,8 @@ constexpr auto table = std::to_array<OutcomeInfo>({
     {NoClaimsChecked, "no-claims-checked", Failure, "claims were required, but none was checked"},
     {EngineNotChecked, "engine-not-checked", Failure, "no claim of a required engine held"},
     {ClaimNotHeld, "claim-not-held", Failure, "--strict, and a claim was not taken to its level"},
+    {QueryFailed, "query-failed", Failure, "--strict or writing claims, and a query ended in an error"},
+    {CheckedLess, "checked-less", Failure, "--strict, and a part of a case was missing or not understood"},
     {StrictWarning, "strict-warning", Failure, "--strict, and there was a warning"},
     {TooFewCases, "too-few-cases", Failure, "a tier has fewer cases than its floor"},
     {IncompleteResults, "incomplete-results", Failure, "the results do not add up to one whole run"},
@@ -77,11 +79,11 @@ const OutcomeInfo& info(Outcome outcome) {
 }
 
 bool is_fault_of_engine(Outcome outcome) {
-    return (outcome >= ClaimBroken && outcome <= Unstable) || outcome == UnexpectedlyAccepted;
+    return can_be_shrunk(outcome) || outcome == Unstable || outcome == UnexpectedlyAccepted;
 }
 
 bool can_be_shrunk(Outcome outcome) {
-    return outcome >= ClaimBroken && outcome < Unstable;
+    return (outcome >= ClaimBroken && outcome < Unstable) || outcome == SupportUnknown;
 }
 
 std::optional<Outcome> find_outcome(std::string_view id) {

@@ -47,6 +47,8 @@ enum class Outcome {
     NoClaimsChecked,
     EngineNotChecked,
     ClaimNotHeld,
+    QueryFailed,
+    CheckedLess,
     StrictWarning,
     TooFewCases,
     IncompleteResults,
@@ -74,7 +76,7 @@ std::span<const OutcomeInfo> all_outcomes();
 const OutcomeInfo& info(Outcome outcome);
 std::optional<Outcome> find_outcome(std::string_view id);
 
-// Whether it is a failure for which the engine is to blame, and not the tree or the machine.
+// Whether the engine went wrong, and not the tree or the machine.
 bool is_fault_of_engine(Outcome outcome);
 // Whether it is such a failure, which a valid graph shows by itself.
 bool can_be_shrunk(Outcome outcome);

@@ -16,6 +16,7 @@ struct EngineInfo {
     std::uint64_t memory_bytes = 0;
     bool exact_on_integers = true;
     std::uint64_t takes = 0;  // A claimgate_buffer_kinds.
+    std::string version;      // Its own, or else that of its plugin's library.
 
     // As claims spell it.
     std::string arch() const { return raw_arch.substr(0, raw_arch.find(':')); }
@@ -40,7 +41,12 @@ inline std::string describe(const PluginInfo& plugin) {
     if (!plugin.library_file.empty()) {
         text += sformat(" with {}", plugin.library_file);
     }
-    return plugin.library_version.empty() ? text : sformat("{} ({})", text, plugin.library_version);
+    text += plugin.library_version.empty() ? "" : sformat(" ({})", plugin.library_version);
+    for (const EngineInfo& engine : plugin.engines) {
+        text +=
+            engine.version == plugin.library_version ? "" : sformat(", {} {}", engine.name, engine.version);
+    }
+    return text;
 }
 
 }  // namespace claimgate

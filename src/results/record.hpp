@@ -41,6 +41,7 @@ struct Record {
     std::int64_t position = 0;  // In its bundle, from 1; 0 for what belongs to no listed case.
     std::string test_name;
     std::string graph_hash;  // Empty unless the run asked for hashes.
+    std::string ops;         // Such as "matmul + relu". Empty unless the engine went wrong.
     std::string sidecar;     // Relative to the tree; it need not exist.
 
     std::string engine;  // Empty for what went wrong before any engine was asked.
@@ -49,6 +50,7 @@ struct Record {
 
     Outcome outcome = Outcome::BadCase;
     std::optional<Outcome> failed_as;  // What an expected failure would otherwise have been.
+    bool crashed_or_hung = false;      // The outcomes errored-before-assert and unstable do not say.
     bool fails = false;
     Support support = Support::Unknown;
     Held held = Held::No;
@@ -62,5 +64,11 @@ struct Record {
     std::string reason;
     std::string output;
 };
+
+// The one line of a reason that says most: the first, or the last of a Python traceback.
+inline std::string_view gist_of(std::string_view reason) {
+    const std::string_view first = reason.substr(0, reason.find('\n'));
+    return first.ends_with("(most recent call last):") ? reason.substr(reason.rfind('\n') + 1) : first;
+}
 
 }  // namespace claimgate

@@ -19,7 +19,7 @@ void write_plugin(json::Writer& out, const PluginInfo& plugin) {
     out.key("engines").begin_array();
     for (const EngineInfo& engine : plugin.engines) {
         out.begin_object().field("name", engine.name).field("arch", engine.arch());
-        out.field("raw_arch", engine.raw_arch).end_object();
+        out.field("raw_arch", engine.raw_arch).field("version", engine.version).end_object();
     }
     out.end_array().end_object();
 }
@@ -80,6 +80,9 @@ std::string ResultsFile::result_line(const Record& record) {
     if (record.failed_as) {
         out.field("failed_as", info(*record.failed_as).id);
     }
+    if (record.crashed_or_hung) {
+        out.field("crashed_or_hung", true);
+    }
     if (!record.engine.empty()) {
         out.field("engine", record.engine).field("arch", record.target.arch);
         out.field("platform", platforms[record.target.platform]).field("claimed", record.claimed);
@@ -88,6 +91,7 @@ std::string ResultsFile::result_line(const Record& record) {
         out.field("cleared", record.cleared ? std::optional(levels[*record.cleared]) : std::nullopt);
     }
     field_if_any(out, "graph_hash", record.graph_hash);
+    field_if_any(out, "ops", record.ops);
     field_if_any(out, "oracle", record.checks.oracle);
     field_if_any(out, "implementation", record.implementation);
     field_if_any(out, "reason", record.reason);

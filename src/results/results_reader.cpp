@@ -45,7 +45,10 @@ PluginInfo read_plugin(const json::Value& source) {
                       .library_version = text(source, "library_version"),
                       .rocm_version = source.text("rocm_version")};
     for (const json::Value& engine : source["engines"].items()) {
-        plugin.engines.push_back({.name = text(engine, "name"), .raw_arch = text(engine, "raw_arch")});
+        plugin.engines.push_back(
+            {.name = text(engine, "name"),
+             .raw_arch = text(engine, "raw_arch"),
+             .version = optional_text(engine, "version").value_or(plugin.library_version)});
     }
     return plugin;
 }
@@ -134,9 +137,11 @@ Record read_record(const json::Value& source) {
                   .position = source["position"].integer(),
                   .test_name = text(source, "test_name"),
                   .graph_hash = source.text("graph_hash"),
+                  .ops = source.text("ops"),
                   .sidecar = text(source, "sidecar"),
                   .engine = source.text("engine"),
                   .outcome = outcome_of(source["outcome"]),
+                  .crashed_or_hung = source.flag("crashed_or_hung"),
                   .fails = source["fails"].boolean(),
                   .checks = read_checks(source),
                   .implementation = source.text("implementation"),

@@ -57,6 +57,9 @@ struct RunInfo {
     Platform platform = Platform::Linux;
     std::vector<PluginInfo> plugins;
     std::vector<AbsentPlugin> absent_plugins;
+    // "NAME=VALUE" for each variable of the environment that left out cases or passes. It is only shown: what
+    // it did is recorded above.
+    std::vector<std::string> narrowing_variables;
 
     // Each engine's arch, by its name.
     std::map<std::string, std::string> archs() const {

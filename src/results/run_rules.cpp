@@ -8,7 +8,8 @@ namespace claimgate {
 RunRules rules_of(const RunInfo& run) {
     // A new member stops these lines from compiling, until someone decides whether it is a rule.
     const auto& [tree_path, tree_hash, selection, mode, fleet, max_level, passes, verification_flags,
-                 allowances, configs, enforce, strict, platform, plugins, absent_plugins] = run;
+                 allowances, configs, enforce, strict, platform, plugins, absent_plugins,
+                 narrowing_variables] = run;
     const auto& [filter, tier, shard] = selection;
     const auto& [article_paths, engine, only_engines, library_paths, python_path, config_path, engine_log,
                  device_index, threads, timeout_seconds] = fleet;
@@ -22,6 +23,11 @@ RunRules rules_of(const RunInfo& run) {
     std::set<std::string> versions;
     for (const PluginInfo& plugin : plugins) {
         versions.insert(sformat("{} {} {}", plugin.name, plugin.version, plugin.library_version));
+        for (const EngineInfo& offered : plugin.engines) {
+            if (offered.version != plugin.library_version) {
+                versions.insert(sformat("{} {}", offered.name, offered.version));
+            }
+        }
     }
     const auto archs = run.archs();
 

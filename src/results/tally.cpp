@@ -1,5 +1,7 @@
 #include "results/tally.hpp"
 
+#include <algorithm>
+
 #include "results/notes.hpp"
 
 namespace claimgate {
@@ -20,6 +22,10 @@ bool is_cut_short(const Record& record) {
            record.outcome != Outcome::ExpectedFailure;
 }
 
+bool has_note(const Record& record, const notes::Note& note) {
+    return std::ranges::count(record.checks.notes, note.phrase) > 0;
+}
+
 void count(EngineTally& tally, const Record& record) {
     const auto one_if = [](bool condition) { return condition ? 1 : 0; };
     const bool resolved = record.support != Support::Unknown;
@@ -27,7 +33,6 @@ void count(EngineTally& tally, const Record& record) {
     tally.claims += one_if(record.claimed);
     tally.claims_checked += one_if(record.claimed && resolved);
     tally.claims_held += one_if(record.claimed && record.held == Held::Yes);
-    tally.claims_cut_short += one_if(is_cut_short(record));
     tally.unclaimed_held += one_if(!record.claimed && record.held == Held::Yes);
     if (record.claimed && record.outcome == Outcome::StoppedShort) {
         tally.stopped_at = std::max(tally.stopped_at, record.cleared);
@@ -60,8 +65,10 @@ void Tally::count_checks(const Checks& checks) {
     for (const auto* phrases : {&checks.notes, &checks.liberties}) {
         for (const std::string& phrase : *phrases) {
             ++notes[phrase];
-            has_a_pass_waived = has_a_pass_waived || phrase.ends_with(notes::opted_out) ||
-                                phrase.ends_with(notes::left_out_by_flag);
+            has_a_pass_waived =
+                has_a_pass_waived || std::ranges::any_of(notes::waivers, [&](std::string_view cause) {
+                    return phrase.ends_with(cause);
+                });
         }
     }
     with_a_pass_waived += has_a_pass_waived ? 1 : 0;
@@ -76,8 +83,14 @@ void Tally::count_checks(const Checks& checks) {
     }
 }
 
+void Tally::Listing::add_if(bool is_of_the_kind, const Record& record) {
+    constexpr std::size_t most_kept = 10;
+    if (is_of_the_kind && ++count <= most_kept) {
+        first.push_back(record);
+    }
+}
+
 void Tally::add(const Record& record) {
-    constexpr std::size_t examples_kept = 10;
     ++records;
     failures += record.fails ? 1 : 0;
     ++(record.fails ? failing : not_failing)[record.outcome];
@@ -89,8 +102,15 @@ void Tally::add(const Record& record) {
             ++cases_by_tier[*tier];
         }
     }
-    if (is_cut_short(record) && first_cut_short.size() < examples_kept) {
-        first_cut_short.push_back(record);
+    cut_short.add_if(is_cut_short(record), record);
+    if (!record.fails) {
+        using enum Outcome;
+        failed_queries.add_if(record.outcome == SupportUnknown || record.outcome == ErroredBeforeAssert,
+                              record);
+        without_stored_data.add_if(
+            record.outcome == GoldenNotPulled || has_note(record, notes::reference_stood_in), record);
+        with_ignored_data.add_if(has_note(record, notes::stored_data_ignored), record);
+        with_unknown_form.add_if(has_note(record, notes::unknown_native_form), record);
     }
     if (!record.engine.empty()) {
         count(tally_for(record), record);

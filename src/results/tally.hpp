@@ -17,8 +17,7 @@ struct EngineTally {
     std::uint64_t claims_checked = 0;  // Those whose query resolved.
     std::uint64_t claims_held = 0;
     std::uint64_t claims_expected_to_fail = 0;
-    std::uint64_t claims_cut_short = 0;  // Neither held nor failed, as by a skip.
-    std::optional<Level> stopped_at;     // The highest rung at which one of those was stopped on request.
+    std::optional<Level> stopped_at;  // The highest rung at which a claim was stopped on request.
     std::uint64_t unclaimed_held = 0;
     std::uint64_t full_accepted = 0;  // Accepted `full` cases that this engine was meant to run.
     std::uint64_t compared = 0;
@@ -54,10 +53,24 @@ struct Tally {
             of_elements += of_all;
         }
     };
-    Share unjudged;                       // They could be anything, or are saturated.
-    Share sampled;                        // Only these were compared.
-    std::vector<Record> first_cut_short;  // A few of the claims that were.
-    std::vector<EngineTally> engines;     // In the order in which they were first seen.
+    Share unjudged;  // They could be anything, or are saturated.
+    Share sampled;   // Only these were compared.
+
+    // The records of some kind: how many, and the first few.
+    struct Listing {
+        std::uint64_t count = 0;
+        std::vector<Record> first;
+
+        void add_if(bool is_of_the_kind, const Record& record);
+    };
+    // None of these fails by itself, and each fails --strict.
+    Listing cut_short;            // Claims that neither held nor failed.
+    Listing failed_queries;       // They ended in an error.
+    Listing without_stored_data;  // The case has some, but it is not on this machine.
+    Listing with_ignored_data;    // It is, but git ignores it.
+    Listing with_unknown_form;    // A native form was passed over.
+
+    std::vector<EngineTally> engines;  // In the order in which they were first seen.
 
     void add(const Record& record);
     std::uint64_t total(std::uint64_t EngineTally::* count) const;

@@ -23,9 +23,24 @@ Changes::Side Changes::side_of(const Record& record) {
             outcome,
             outcome == Outcome::RejectedAsExpected ? std::nullopt : record.cleared,
             record.checks.passes.size(),
+            record.rung,
+            record.checks.failed_pass,
+            record.crashed_or_hung || outcome == Outcome::Crashed || outcome == Outcome::TimedOut,
             record.implementation,
             record.graph_hash,
-            is_quiet ? "" : record.reason.substr(0, record.reason.find('\n'))};
+            is_quiet ? "" : std::string(gist_of(record.reason))};
+}
+
+// Of a case that fails on both sides. Getting further before it fails is no change for the worse, unless it
+// ends in a crash or a hang.
+bool Changes::is_a_new_failure(const Side& before, const Side& after) {
+    if (after.crashed_or_hung && !before.crashed_or_hung) {
+        return true;
+    }
+    const auto progress = [](const Side& side) { return std::pair(side.rung, side.failed_pass); };
+    // A claim renames the outcome of a query.
+    const bool is_other_outcome = after.outcome != before.outcome && after.state != State::Unknown;
+    return progress(after) < progress(before) || (progress(after) == progress(before) && is_other_outcome);
 }
 
 void Changes::add(ChangeKind kind, const Result& result, std::string detail) {
@@ -57,8 +72,11 @@ void Changes::compare(const Result& result, const Side& before, const Side& afte
     const std::string now =
         sformat("{}{}{}", info(after.outcome).id, after.reason.empty() ? "" : ": ", after.reason);
     const bool was_supported = before.state == Works || before.state == Failed;
-    if (after.state == Failed && before.state == Failed) {
+    if (after.state == before.state && (after.state == Failed || after.state == Unknown)) {
         ++failing_in_both;
+        if (is_a_new_failure(before, after)) {
+            add(ChangeKind::FailsDifferently, result, sformat("was {}, is {}", info(before.outcome).id, now));
+        }
     } else if (after.state == Failed || (after.state == Unknown && before.state != Unknown)) {
         add(ChangeKind::BecameWrong, result, now);
     } else if (after.state == Declined && was_supported) {

@@ -10,6 +10,8 @@ namespace claimgate::search {
 // In the order of a report. Those up to TooSlow are for the worse.
 enum class ChangeKind {
     BecameWrong,
+    FailsDifferently,
+    FailedWhenTimed,
     SupportLost,
     CheckedLess,
     TooSlow,
@@ -21,10 +23,10 @@ enum class ChangeKind {
     KernelChanged,
     NotComparable
 };
-inline constexpr auto change_headings =
-    spell<ChangeKind>("change", "Now failing", "Support lost", "No longer checked as far",
-                      "Slower than allowed", "Slower", "Perhaps slower, but too noisy to tell",
-                      "No longer failing", "Support gained", "Faster", "Kernel changed", "Not comparable");
+inline constexpr auto change_headings = spell<ChangeKind>(
+    "change", "Now failing", "Now failing in another way", "Failed while it was timed", "Support lost",
+    "No longer checked as far", "Slower than allowed", "Slower", "Perhaps slower, but too noisy to tell",
+    "No longer failing", "Support gained", "Faster", "Kernel changed", "Not comparable");
 
 struct Change {
     std::string key;
@@ -62,10 +64,14 @@ private:
         Outcome outcome;
         std::optional<Level> cleared;
         std::size_t passes;
+        Level rung;
+        std::optional<Pass> failed_pass;
+        bool crashed_or_hung;
         std::string implementation, graph_hash, reason;
     };
 
     static Side side_of(const Record& record);
+    static bool is_a_new_failure(const Side& before, const Side& after);
     void compare(const Result& result, const Side& before, const Side& after);
 
     std::map<Result, Side> before_;

@@ -14,7 +14,8 @@ namespace {
 // It learns between rounds, so the first are short.
 constexpr std::uint64_t shortest_round = 8;
 constexpr std::uint64_t longest_round = 256;
-constexpr std::size_t graphs_in_a_batch = 4;
+// The last round's failures are still shrunk, so that they join the causes that are known.
+constexpr std::chrono::seconds time_to_shrink{3};
 // One graph in so many takes no notice of what was learned, so that nothing is given up for good.
 constexpr std::uint64_t unlearned_every = 10;
 
@@ -70,7 +71,11 @@ struct Explorer::Probe {
 };
 
 Explorer::Explorer(const Fleet& fleet, GateOptions gate, ExploreOptions options)
-    : fleet_(fleet), gate_(std::move(gate)), options_(std::move(options)) {}
+    : fleet_(fleet), gate_(std::move(gate)), options_(std::move(options)) {
+    for (const auto& plugin : fleet.plugins()) {
+        plugin->set_deadline(options_.deadline);
+    }
+}
 
 Explorer::Probe Explorer::draw(std::uint64_t number) const {
     const numerics::Random random = numerics::Random(options_.seed).branch(static_cast<std::int64_t>(number));
@@ -101,16 +106,18 @@ Explorer::Probe Explorer::draw(std::uint64_t number) const {
     return probe;
 }
 
-void Explorer::climb(std::span<Probe> probes) const {
+Trials Explorer::trials_for(std::size_t engine, const Record& failure) const {
+    const bool gets_more_time = options_.deadline != Deadline::max() && failure.outcome != Outcome::TimedOut;
+    return {fleet_, gate_, engine, gets_more_time ? options_.deadline + time_to_shrink : options_.deadline};
+}
+
+void Explorer::climb(Probe& probe) const {
     const std::vector<Engine>& engines = fleet_.engines();
     Ladder ladder(fleet_, gate_);
-    std::map<const Ladder::Subject*, Probe*> probe_of;
-    for (Probe& probe : probes) {
-        probe_of[&ladder.add(probe.specimen.as_case())] = &probe;
-    }
+    const Ladder::Subject& subject = ladder.add(probe.specimen.as_case());
     ladder.query();
     // A plugin's engines mostly share their kernels, so those that accept a graph take turns.
-    ladder.climb([&](const Ladder::Subject& subject, std::size_t engine) {
+    ladder.climb([&](const Ladder::Subject&, std::size_t engine) {
         std::vector<std::size_t> willing;
         for (std::size_t other = 0; other < engines.size(); ++other) {
             if (engines[other].plugin == engines[engine].plugin && !engines[other].is_sibling &&
@@ -118,16 +125,14 @@ void Explorer::climb(std::span<Probe> probes) const {
                 willing.push_back(other);
             }
         }
-        return !willing.empty() && willing[probe_of.at(&subject)->number % willing.size()] == engine;
+        return !willing.empty() && willing[probe.number % willing.size()] == engine;
     });
-    for (const auto& [subject, probe] : probe_of) {
-        for (std::size_t engine = 0; engine < engines.size(); ++engine) {
-            const Record& record = probe->records.emplace_back(subject->attempts[engine].record());
-            if (record.fails && is_fault_of_engine(record.outcome) && !engines[engine].is_sibling) {
-                Shrinker shrinker({fleet_, gate_, engine}, probe->specimen, record);
-                shrinker.simplify();
-                probe->failures.emplace_back(engine, std::move(shrinker));
-            }
+    for (std::size_t engine = 0; engine < engines.size(); ++engine) {
+        const Record& record = probe.records.emplace_back(subject.attempts[engine].record());
+        if (is_fault_of_engine(record.outcome) && !engines[engine].is_sibling) {
+            Shrinker shrinker(trials_for(engine, record), probe.specimen, record);
+            shrinker.simplify();
+            probe.failures.emplace_back(engine, std::move(shrinker));
         }
     }
 }
@@ -188,18 +193,16 @@ void Explorer::run_round(std::uint64_t most) {
     const std::uint64_t first = coverage_.all.tried;
     const std::uint64_t size = std::min(most, std::clamp(first / 8, shortest_round, longest_round));
     std::vector<Probe> probes(size);
-    const auto plan = [&](std::size_t batch) {
-        return std::vector<Task>{[&, start = batch * graphs_in_a_batch]() -> Delivery {
-            const std::span own =
-                std::span(probes).subspan(start, std::min(graphs_in_a_batch, probes.size() - start));
-            for (std::size_t i = 0; i < own.size(); ++i) {
-                own[i] = draw(first + start + i);
+    const auto plan = [&](std::size_t index) {
+        return std::vector<Task>{[&, index]() -> Delivery {
+            if (Deadline::clock::now() < options_.deadline) {
+                climb(probes[index] = draw(first + index));
             }
-            climb(own);
             return [] {};
         }};
     };
-    run_in_order((probes.size() + graphs_in_a_batch - 1) / graphs_in_a_batch, gate_.jobs, plan);
+    run_in_order(probes.size(), gate_.jobs, plan);
+    std::erase_if(probes, [](const Probe& probe) { return probe.family.empty(); });
     for (Probe& probe : probes) {
         count(probe);
         for (auto& [engine, shrinker] : probe.failures) {

@@ -12,7 +12,8 @@ struct ExploreOptions {
     std::vector<Specimen> near;  // If there are any, graphs are these, varied.
     std::uint64_t seed = 1;
     fs::path into;
-    bool keeps_all = false;  // Whether every graph is written, and not only failures.
+    bool keeps_all = false;               // Whether every graph is written, and not only failures.
+    Deadline deadline = Deadline::max();  // No graph is started after it.
 };
 
 // What was tried, and what came of it.
@@ -53,7 +54,8 @@ private:
     struct Probe;
 
     Probe draw(std::uint64_t number) const;
-    void climb(std::span<Probe> probes) const;
+    void climb(Probe& probe) const;
+    Trials trials_for(std::size_t engine, const Record& failure) const;
     void count(const Probe& probe);
     void file_failure(const Probe& probe, std::size_t engine, Shrinker& shrinker);
 

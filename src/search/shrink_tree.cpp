@@ -1,42 +1,14 @@
 #include "search/shrink_tree.hpp"
 
 #include <algorithm>
-#include <cmath>
 
-#include "base/json_writer.hpp"
 #include "gate/gate.hpp"
-#include "numerics/array.hpp"
 
 namespace claimgate::search {
 namespace {
 
 // A hang costs this much in each trial that shows it. The result is tried again under the whole time-out.
 constexpr std::chrono::duration<double> time_for_a_trial{3};
-constexpr std::int64_t most_listed_values = 1 << 16;
-
-// The stored inputs as fills, which stay when the graph changes.
-void list_stored_inputs(const Case& subject, Specimen& specimen) {
-    using enum GoldenFiles::State;
-    if (const auto state = subject.golden.state(subject.graph); state != Complete && state != InputsOnly) {
-        return;
-    }
-    for (const Tensor* input : subject.graph.inputs()) {
-        if (input->baked || input->ragged_offsets || input->element_count() > most_listed_values) {
-            continue;
-        }
-        const numerics::TensorData stored = subject.golden.read(subject.graph, std::vector{input});
-        const numerics::Array array =
-            numerics::to_array(*input, numerics::views_of(stored).at(input->uid),
-                               numerics::Box::whole(input->dims), packed_strides(input->dims));
-        json::Writer fill;
-        fill.begin_object().field("kind", "values").key("values").begin_array();
-        for (std::int64_t i = 0; i < array.size(); ++i) {
-            std::isfinite(array.values[i]) ? fill.value(array.values[i])
-                                           : fill.value(sformat("{}", array.values[i]));
-        }
-        specimen.fills[input->uid] = fill.end_array().end_object().text();
-    }
-}
 
 Shrunk shrink_a_hang(const Trials& trials, const Specimen& specimen, const Record& failure) {
     Plugin& plugin = *trials.fleet.engines()[trials.engine].plugin;
@@ -63,13 +35,14 @@ std::vector<Record> find_failures(const Discovery& tree, const Fleet& fleet, con
     const auto is_sibling = [&](const Record& record) {
         return fleet.options().engine && !record.engine.empty() && record.engine != fleet.options().engine;
     };
-    run_gate(tree, fleet, options, {[&](const Record& record) {
-                 if (!is_sibling(record) && (record.fails || record.failed_as)) {
-                     failures.push_back(record);
-                 } else if (!is_sibling(record) && record.outcome == Outcome::Declined) {
-                     declines.push_back(record);
-                 }
-             }});
+    run_gate(
+        tree, fleet, options, {[&](const Record& record) {
+            if (!is_sibling(record) && (record.fails || record.failed_as || can_be_shrunk(record.outcome))) {
+                failures.push_back(record);
+            } else if (!is_sibling(record) && record.outcome == Outcome::Declined) {
+                declines.push_back(record);
+            }
+        }});
     return failures.empty() ? declines : failures;
 }
 
@@ -99,7 +72,7 @@ Shrunk shrink_failure(const Record& failure, const Discovery& tree, const Fleet&
     };
     std::optional<Record> record = fails_in_memory();
     if (!record) {
-        list_stored_inputs(subject, specimen);
+        specimen.list_stored_inputs(subject, false);
         record = fails_in_memory();
     }
     if (!record) {

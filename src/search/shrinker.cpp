@@ -32,7 +32,7 @@ std::optional<Specimen> resized(Specimen specimen, std::string_view name, std::i
     if (!graph) {
         return std::nullopt;
     }
-    specimen.graph = std::move(*graph);
+    specimen.resize_to(std::move(*graph));
     return specimen;
 }
 
@@ -218,7 +218,10 @@ Shrunk Shrinker::finish() && {
     }
     // What failed before may have left its mark on a worker.
     trials_.fleet.engines()[trials_.engine].plugin->retire_workers();
-    if (const std::optional<Record> again = run(specimen_); !again || !fails_alike(record_, *again)) {
+    const std::optional<Record> again = run(specimen_);
+    if (!again && trials_.is_out_of_time()) {
+        found.emplace_back("the time ran out; `claimgate shrink` can cut it further");
+    } else if (!again || !fails_alike(record_, *again)) {
         found.emplace_back("it does not fail every time; try --repeat");
     }
     return {std::move(specimen_), std::move(record_), std::move(found), count_};

@@ -5,6 +5,7 @@
 
 #include "graph/common_names.hpp"
 #include "graph/op_keys.hpp"
+#include "numerics/indices.hpp"
 #include "search/layout.hpp"
 
 namespace claimgate::search {
@@ -289,8 +290,9 @@ std::vector<Simplification> simplifications_of(const Specimen& specimen) {
     for (std::size_t index = 0; index < graph.nodes.size(); ++index) {
         add_plainer_node(list, graph, index);
     }
+    const auto indices = numerics::index_inputs(graph);
     for (const auto& [uid, fill] : specimen.fills) {
-        if (const Tensor* tensor = graph.find_tensor(uid)) {
+        if (const Tensor* tensor = graph.find_tensor(uid); tensor != nullptr && !indices.contains(uid)) {
             list.push_back({"the values of " + called(*tensor),
                             [own = uid](Specimen& changed) { changed.fills.erase(own); }});
         }

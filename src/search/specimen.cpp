@@ -1,11 +1,16 @@
 #include "search/specimen.hpp"
 
+#include <algorithm>
+#include <cmath>
 #include <set>
 
 #include "base/hash.hpp"
 #include "base/json_writer.hpp"
 #include "claims/sidecar.hpp"
 #include "graph/common_names.hpp"
+#include "numerics/array.hpp"
+#include "numerics/fills.hpp"
+#include "numerics/indices.hpp"
 
 namespace claimgate::search {
 namespace {
@@ -28,6 +33,15 @@ std::string bundle_name(const Specimen& specimen) {
     }
     return sformat("{}_{}", stem,
                    sha256(write_graph(specimen.graph) + specimen.metadata_json()).substr(0, hash_digits));
+}
+
+std::string fill_of_values(std::span<const double> values) {
+    json::Writer fill;
+    fill.begin_object().field("kind", "values").key("values").begin_array();
+    for (const double value : values) {
+        std::isfinite(value) ? fill.value(value) : fill.value(sformat("{}", value));
+    }
+    return fill.end_array().end_object().text();
 }
 
 std::string indented(const std::string& text) {
@@ -66,6 +80,7 @@ Specimen Specimen::of(const Case& subject) {
             specimen.fills[*uid] = json_of(fill);
         }
     }
+    specimen.list_stored_inputs(subject, true);
     return specimen;
 }
 
@@ -97,6 +112,54 @@ void Specimen::drop_native_form() {
     std::erase_if(graph.other_keys, [](const OtherKey& key) { return key.name == "native"; });
 }
 
+void Specimen::resize_to(Graph resized) {
+    const auto old_extents = numerics::index_inputs(graph);
+    graph = std::move(resized);
+    for (const auto& [uid, extent] : numerics::index_inputs(graph)) {
+        if (!fills.contains(uid) || !old_extents.contains(uid)) {
+            continue;
+        }
+        // What lay outside the axis before, such as a target that is to be ignored, stays as it is.
+        const auto fitted = [last = static_cast<double>(extent - 1),
+                             end = static_cast<double>(old_extents.at(uid))](double index) {
+            return index <= end && last + 1 < end ? std::min(index, last) : index;
+        };
+        const json::Document listing(sformat(R"({{"0":{}}})", fills.at(uid)), "");
+        numerics::Fill::Recipe recipe = numerics::parse_fills(listing.root()).at(0).recipe;
+        if (const auto* range = std::get_if<numerics::UniformFill>(&recipe)) {
+            fills[uid] =
+                sformat(R"({{"kind":"free","lo":{},"hi":{}}})", fitted(range->low), fitted(range->high));
+        } else if (auto* list = std::get_if<numerics::ListFill>(&recipe)) {
+            list->values.resize(
+                std::min<std::size_t>(list->values.size(), graph.tensor(uid).element_count()));
+            std::ranges::transform(list->values, list->values.begin(), fitted);
+            fills[uid] = fill_of_values(list->values);
+        }
+    }
+}
+
+void Specimen::list_stored_inputs(const Case& subject, bool only_indices) {
+    using enum GoldenFiles::State;
+    constexpr std::int64_t most_listed_values = 1 << 16;
+    if (const auto state = subject.golden.state(subject.graph); state != Complete && state != InputsOnly) {
+        return;
+    }
+    const auto indices = numerics::index_inputs(subject.graph);
+    for (const Tensor* input : subject.graph.inputs()) {
+        const bool is_wanted =
+            indices.contains(input->uid) || (!only_indices && input->element_count() <= most_listed_values);
+        if (input->baked || input->ragged_offsets || !is_wanted) {
+            continue;
+        }
+        const numerics::TensorData stored = subject.golden.read(subject.graph, std::vector{input});
+        const numerics::Array array =
+            numerics::to_array(*input, numerics::views_of(stored).at(input->uid),
+                               numerics::Box::whole(input->dims), packed_strides(input->dims));
+        fills[input->uid] = fill_of_values(
+            {array.values.data(), static_cast<std::size_t>(std::min(array.size(), most_listed_values))});
+    }
+}
+
 std::string describe(const Graph& graph) {
     constexpr std::size_t most_listed = 4;
     std::vector<std::string> inputs;
@@ -116,19 +179,47 @@ std::string describe(const Graph& graph) {
 
 fs::path save(Specimen specimen, const Record& record, const fs::path& tree) {
     const std::string name = bundle_name(specimen);
-    fs::path folder = tree / "quick" / name;
     if (!record.engine.empty()) {
+        // Not the reason: an engine's own words may hold a traceback, with the paths of this machine.
+        const std::optional<Pass>& pass = record.checks.failed_pass;
         specimen.metadata["engine"] = json_of(sformat("{} on {}", record.engine, record.target.describe()));
-        specimen.metadata["failure"] = json_of(sformat("{}: {}", info(record.outcome).id, record.reason));
+        specimen.metadata["failure"] = json_of(sformat(
+            "{}{}", info(record.outcome).id, pass ? sformat(", in the {} pass", pass_names[*pass]) : ""));
     }
-    create_folder(folder);
-    replace_file(folder / (name + ".json"), indented(write_graph(specimen.graph)));
-    replace_file(folder / (name + ".meta.json"), indented(specimen.metadata_json()));
-    const bool needs_claim = record.outcome == Outcome::Declined || record.outcome == Outcome::SupportUnknown;
-    if (needs_claim && can_have_claims(record.target.platform)) {
-        SidecarUpdater().update(folder / sformat("{}{}", name, sidecar_suffix),
-                                {.added = {Cell{"", record.engine, record.target}}});
+    const std::array<std::pair<std::string_view, std::string>, 2> files{
+        {{".json", indented(write_graph(specimen.graph))},
+         {".meta.json", indented(specimen.metadata_json())}}};
+    const auto file_in = [](const fs::path& folder, const fs::path& bundle, std::string_view suffix) {
+        return folder / (bundle.filename() += suffix);
+    };
+    const auto is_taken = [&](const fs::path& folder) {
+        return fs::exists(folder) && !std::ranges::all_of(files, [&](const auto& file) {
+                   const fs::path old = file_in(folder, folder, file.first);
+                   return fs::is_regular_file(old) && read_file(old) == file.second;
+               });
+    };
+    fs::path folder = tree / "quick" / name;
+    for (int attempt = 2; is_taken(folder); ++attempt) {
+        folder.replace_filename(sformat("{}_{}", name, attempt));
     }
+    const auto claim_in = [&](const fs::path& place) {
+        const bool needs_claim =
+            record.outcome == Outcome::Declined || record.outcome == Outcome::SupportUnknown;
+        if (needs_claim && can_have_claims(record.target.platform)) {
+            SidecarUpdater().update(file_in(place, folder, sidecar_suffix),
+                                    {.added = {Cell{"", record.engine, record.target}}});
+        }
+    };
+    if (fs::exists(folder)) {
+        claim_in(folder);
+        return folder;
+    }
+    write_whole_folder(folder, [&](const fs::path& draft) {
+        for (const auto& [suffix, content] : files) {
+            replace_file(file_in(draft, folder, suffix), content);
+        }
+        claim_in(draft);
+    });
     return folder;
 }
 

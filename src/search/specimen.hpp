@@ -20,13 +20,17 @@ struct Specimen {
     Case as_case() const;
     std::string metadata_json() const;
     void drop_native_form();
+    // Takes the same graph in another size. Indices that the metadata sets stay within their axis.
+    void resize_to(Graph resized);
+    // Keeps the case's stored inputs as fills, which stay when the graph changes.
+    void list_stored_inputs(const Case& subject, bool only_indices);
 };
 
 // "matmul of a [1, 1] and b [1, 17], float".
 std::string describe(const Graph& graph);
 
 // Writes a bundle that `run` repeats the record's failure on, and gives its folder. A failure that only a
-// claim makes one gets that claim.
+// claim makes one gets that claim. A bundle of the same name that differs, as after an edit, is left alone.
 fs::path save(Specimen specimen, const Record& record, const fs::path& tree);
 
 }  // namespace claimgate::search

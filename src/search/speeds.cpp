@@ -26,9 +26,24 @@ const Engine* engine_named(const Fleet& fleet, const std::string& name) {
 
 using Pending = std::map<Changes::Result, Timings>;
 
+// Says whether both builds ran.
+bool note_failures(const TimedPair& timed, const Changes::Result& result, Changes& changes) {
+    constexpr std::array builds{"earlier", "later"};
+    bool have_run = true;
+    for (std::size_t side = 0; side < builds.size(); ++side) {
+        if (const Answer& last = timed.last.at(side); last.status != Status::Ok) {
+            changes.add(ChangeKind::FailedWhenTimed, result,
+                        sformat("the {} build, {}: {}", builds.at(side), statuses[last.status],
+                                gist_of(last.reason)));
+            have_run = false;
+        }
+    }
+    return have_run;
+}
+
 // Drops what could not be run.
 void time_once(Pending& pending, const Discovery& tree, const std::array<const Fleet*, 2>& fleets,
-               const VerificationOptions& options) {
+               const VerificationOptions& options, Changes& changes) {
     for (const Fleet* fleet : fleets) {
         std::ranges::for_each(fleet->plugins(), &Plugin::retire_workers);
     }
@@ -44,12 +59,13 @@ void time_once(Pending& pending, const Discovery& tree, const std::array<const F
                  each != pending.end() && each->first.first == key;) {
                 Case subject = open.load(entry);
                 const std::string& engine = each->first.second;
-                const auto seconds = time_in_turns(
+                const auto timed = time_in_turns(
                     subject, {engine_named(*fleets[0], engine), engine_named(*fleets[1], engine)}, options);
-                for (std::size_t side = 0; seconds && side < 2; ++side) {
-                    each->second.seconds.at(side).push_back(seconds->at(side));
+                const bool have_run = timed && note_failures(*timed, each->first, changes);
+                for (std::size_t side = 0; have_run && side < 2; ++side) {
+                    each->second.seconds.at(side).push_back(timed->seconds.at(side));
                 }
-                each = seconds ? std::next(each) : pending.erase(each);
+                each = have_run ? std::next(each) : pending.erase(each);
             }
         }
     }
@@ -87,7 +103,7 @@ std::uint64_t compare_speeds(const Discovery& tree, const std::array<const Fleet
     }
     std::uint64_t timed = 0;
     for (int pair = 0; pair < pairs_of_workers && !pending.empty(); ++pair) {
-        time_once(pending, tree, fleets, options);
+        time_once(pending, tree, fleets, options, changes);
         timed += std::erase_if(pending, [](const auto& each) { return !each.second.stands_out(); });
     }
     for (const auto& [result, timings] : pending) {

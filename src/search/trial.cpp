@@ -11,6 +11,9 @@ std::optional<Record> Trials::run(const Specimen& specimen) const {
     if (os::interrupted()) {
         throw Interrupted("the bundles that were written so far are whole");
     }
+    if (is_out_of_time()) {
+        return std::nullopt;
+    }
     Ladder ladder(fleet, options);
     const Ladder::Subject* subject = nullptr;
     try {
@@ -24,8 +27,7 @@ std::optional<Record> Trials::run(const Specimen& specimen) const {
 }
 
 bool would_fail(const Record& record) {
-    return can_be_shrunk(record.outcome) || record.outcome == Outcome::Declined ||
-           record.outcome == Outcome::SupportUnknown;
+    return can_be_shrunk(record.outcome) || record.outcome == Outcome::Declined;
 }
 
 std::string without_numbers(std::string_view text) {

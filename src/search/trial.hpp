@@ -11,8 +11,10 @@ struct Trials {
     const Fleet& fleet;
     GateOptions options;
     std::size_t engine;
+    Deadline deadline = Deadline::max();
 
-    // Nothing if it is not valid.
+    bool is_out_of_time() const { return Deadline::clock::now() > deadline; }
+    // Nothing if it is not valid, or there is no time left.
     std::optional<Record> run(const Specimen& specimen) const;
 };
 

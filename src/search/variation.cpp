@@ -31,7 +31,7 @@ bool resize(Specimen& specimen, const std::string& name, std::int64_t value) {
     for (Specimen changed = specimen;; changed.drop_native_form()) {
         const Extents extents(changed.graph);
         if (std::optional<Graph> graph = extents.with(*extents.find(name), value)) {
-            changed.graph = std::move(*graph);
+            changed.resize_to(std::move(*graph));
             const bool is_kept = is_valid(changed);
             specimen = is_kept ? changed : specimen;
             return is_kept;

@@ -75,12 +75,13 @@ public:
                 sformat(R"({{"golden": {{"path": {}}}}})", default_location(subject.id)), "");
             subject.golden = GoldenFiles(open.bundle(), &entry.root());
         }
-        store(open.bundle(), subject, state == InputsOnly);
+        store(subject, state == InputsOnly);
         if (needs_location) {
             unlisted_.insert(subject.id);
         }
-        return {.reason = state == NotPulled ? "this is new data, which a DVC pointer there does not describe"
-                                             : ""};
+        return {.reason = state == NotPulled && subject.golden.has_pointer_for(graph.outputs().front()->uid)
+                              ? "this is new data, which a DVC pointer there does not describe"
+                              : ""};
     }
 
     void finish(const OpenBundle& open) {
@@ -90,7 +91,7 @@ public:
     }
 
 private:
-    void store(const Bundle& bundle, const Case& subject, bool has_inputs) const {
+    void store(const Case& subject, bool has_inputs) const {
         const Graph& graph = subject.graph;
         const numerics::Settings settings{options_.verification.sdpa};
         const numerics::TensorData inputs = has_inputs ? subject.golden.read(subject.graph, graph.inputs())
@@ -142,10 +143,7 @@ private:
         for (const auto& [uid, bytes] : outputs) {
             save(uid, bytes, false);
         }
-        // A name that ends in .json would be taken for a graph.
-        replace_file(
-            folder / (bundle.is_sweep() ? "tensors.provenance" : bundle.stem + ".tensors.provenance"),
-            provenance.end_object().end_object().line());
+        replace_file(subject.golden.provenance_file(), provenance.end_object().end_object().line());
     }
 
     const GoldenOptions& options_;

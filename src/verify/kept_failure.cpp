@@ -55,7 +55,7 @@ std::string metadata_text(const KeptFailure& failure) {
             writer.field(key, *list);
         }
     }
-    if (failure.subject.graph.native != nullptr && metadata.inputs != nullptr) {
+    if (metadata.inputs != nullptr) {
         writer.field("inputs", *metadata.inputs);
     }
     // Metadata has room for one tolerance, so a configuration's other rules are not carried over.
@@ -106,22 +106,20 @@ void write_arrays(const KeptFailure& failure, const fs::path& folder) {
 
 fs::path KeptFailure::save(const fs::path& parent) const {
     fs::path folder = parent / folder_name(subject, engine);
-    create_folder(folder);
-    const auto tensor_file = [&](Uid uid) { return folder / sformat("case.tensor{}.bin", uid); };
-    replace_file(folder / "case.json", json::Writer(json::Layout::Indented).value(subject.source).line());
-    replace_file(folder / "case.meta.json", metadata_text(*this));
-    for (const Tensor* input : subject.graph.inputs()) {
-        replace_file(tensor_file(input->uid), as_text(tensors.at(input->uid)));
-    }
-    for (const Tensor* output : subject.graph.outputs()) {
-        if (std::error_code ignored; expects_golden_data) {
+    write_whole_folder(folder, [&](const fs::path& draft) {
+        const auto tensor_file = [&](Uid uid) { return draft / sformat("case.tensor{}.bin", uid); };
+        replace_file(draft / "case.json", json::Writer(json::Layout::Indented).value(subject.source).line());
+        replace_file(draft / "case.meta.json", metadata_text(*this));
+        for (const Tensor* input : subject.graph.inputs()) {
+            replace_file(tensor_file(input->uid), as_text(tensors.at(input->uid)));
+        }
+        for (const Tensor* output :
+             expects_golden_data ? subject.graph.outputs() : std::vector<const Tensor*>()) {
             replace_file(tensor_file(output->uid),
                          subject.golden.read(subject.graph, std::vector{output}).at(output->uid).raw());
-        } else {
-            fs::remove(tensor_file(output->uid), ignored);
         }
-    }
-    write_arrays(*this, folder);
+        write_arrays(*this, draft);
+    });
     return folder;
 }
 

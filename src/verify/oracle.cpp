@@ -1,5 +1,8 @@
 #include "verify/oracle.hpp"
 
+#include <algorithm>
+
+#include "numerics/indices.hpp"
 #include "numerics/layout.hpp"
 #include "results/notes.hpp"
 #include "verify/case_data.hpp"
@@ -65,11 +68,11 @@ Oracle::Oracle(Case& subject, std::string_view graph_text, const VerificationOpt
             blaming(fault_of_inputs_, [&] { return case_.golden.read(case_.graph, graph.outputs()); });
     }
 
-    if (!compares_) {
-        return;
-    }
     if (golden == NotPulled) {
         notes.emplace_back(notes::reference_stood_in.phrase);
+    }
+    if (!compares_) {
+        return;
     }
     if (!reads_files && case_.metadata.inputs != nullptr && !case_.metadata.inputs->members().empty()) {
         liberties.emplace_back(notes::own_inputs.phrase);
@@ -139,9 +142,7 @@ void Oracle::fall_back_on_cpu(const Error& failure) {
 
 void Oracle::list_input_sets(bool reads_files) {
     const numerics::Settings settings{options_.sdpa};
-    const numerics::Fills fills = reads_files && case_.graph.native == nullptr
-                                      ? numerics::Fills()
-                                      : blaming(Outcome::BadCase, [&] { return fills_of(case_); });
+    const numerics::Fills fills = blaming(Outcome::BadCase, [&] { return fills_of(case_); });
     // An engine is never run on values that an op refuses, since it might rightly crash.
     const auto check = [this, settings](const numerics::TensorSpans& buffers) {
         if (!case_.metadata.no_cpu_reference) {
@@ -156,15 +157,39 @@ void Oracle::list_input_sets(bool reads_files) {
         });
     };
     sets_.push_back({Pass::Ordinary, "", draw_ordinary});
+    if (compares_ && options_.mode == VerificationMode::Golden) {
+        note_passes_lost(settings, notes::golden_mode);
+    }
     if (!compares_ || why_no_reference()) {
         return;
     }
+    const auto stored_indices =
+        reads_files ? numerics::index_inputs(case_.graph) : std::map<Uid, std::int64_t>();
     for (numerics::InputSet& set : numerics::input_sets(case_.graph, case_.metadata.seed, fills, settings)) {
-        set.draw = [check, draw = std::move(set.draw)](const numerics::TensorSpans& buffers) {
+        set.draw = [=, this, draw = std::move(set.draw)](const numerics::TensorSpans& buffers) {
             draw(buffers);
+            for (const auto& [uid, extent] : stored_indices) {
+                case_.golden.read(case_.graph, numerics::TensorSpans{{uid, buffers.at(uid)}});
+            }
             check(buffers);
         };
         sets_.push_back(std::move(set));
+    }
+    if (!fills.empty()) {
+        note_passes_lost(settings, notes::fixed_inputs);
+    }
+}
+
+// Those that were asked for and are not listed, though the graph by itself has them.
+void Oracle::note_passes_lost(const numerics::Settings& settings, std::string_view cause) {
+    Passes lost;
+    for (const numerics::InputSet& set :
+         numerics::input_sets(case_.graph, case_.metadata.seed, {}, settings)) {
+        const bool is_wanted = options_.passes.contains(set.pass) || case_.metadata.passes.contains(set.pass);
+        if (is_wanted && std::ranges::count(sets_, set.pass, &numerics::InputSet::pass) == 0 &&
+            lost.insert(set.pass).second) {
+            liberties.push_back(notes::without(set.pass, cause));
+        }
     }
 }
 

@@ -63,6 +63,7 @@ private:
     std::optional<std::string> why_no_reference() const;
     void fall_back_on_cpu(const Error& failure);
     void list_input_sets(bool reads_files);
+    void note_passes_lost(const numerics::Settings& settings, std::string_view cause);
     void compute(const Question& question, const numerics::TileSink& sink);
     void compute_or_recall(const Question& question, const numerics::TileReader& sink);
     void expect_golden(const Question& question, const numerics::TileReader& sink);

@@ -26,11 +26,20 @@ public:
         : run_(run), ask_(ask), result_{.checks = checks} {}
 
     Verification run_all() && {
-        bool is_right = true;
-        for (std::size_t i = 0; is_right && i < run_.input_sets.size(); ++i) {
-            is_right = try_inputs(run_.input_sets[i]);
+        std::optional<Verification> excused;
+        for (const std::size_t input_set : run_.input_sets) {
+            if (try_inputs(input_set)) {
+                continue;
+            }
+            if (result_.execution.status != Status::Ok || !run_.is_excused(*result_.outcome, inputs().pass)) {
+                return std::move(result_);
+            }
+            excused = excused.value_or(result_);
         }
-        if (is_right && run_.oracle.compares()) {
+        if (excused) {
+            return std::move(*excused);
+        }
+        if (run_.oracle.compares()) {
             conclude();
         }
         return std::move(result_);

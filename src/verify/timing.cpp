@@ -20,8 +20,8 @@ constexpr std::size_t first_turns = 4;
 
 }  // namespace
 
-std::optional<std::array<double, 2>> time_in_turns(Case& subject, const std::array<const Engine*, 2>& engines,
-                                                   const VerificationOptions& options) {
+std::optional<TimedPair> time_in_turns(Case& subject, const std::array<const Engine*, 2>& engines,
+                                       const VerificationOptions& options) {
     const std::string graph_text = subject.graph_text();
     try {
         const Oracle oracle(subject, graph_text, options, false);
@@ -30,11 +30,14 @@ std::optional<std::array<double, 2>> time_in_turns(Case& subject, const std::arr
         tensors.prepare(numerics::Marker::Lowest);
 
         std::array<double, 2> quickest{};
-        bool has_run = true;
+        std::array<Answer, 2> failures{Answer{Status::Ok}, Answer{Status::Ok}};
+        const auto has_run = [&] {
+            return failures[0].status == Status::Ok && failures[1].status == Status::Ok;
+        };
         const auto take_turns = [&](const std::array<const Plugin::Ask*, 2>& asks) {
             quickest.fill(numerics::infinity);
             std::array<Answer, 2> last{Answer{Status::Ok}, Answer{Status::Ok}};
-            for (std::size_t turn = 0; turn < order_of_turns.size() && has_run; ++turn) {
+            for (std::size_t turn = 0; turn < order_of_turns.size() && has_run(); ++turn) {
                 const std::size_t side = order_of_turns[turn];
                 if (turn >= first_turns && std::ranges::max(quickest) > slow_seconds) {
                     break;
@@ -42,22 +45,25 @@ std::optional<std::array<double, 2>> time_in_turns(Case& subject, const std::arr
                 const double runs = std::clamp(seconds_in_a_turn / quickest[side], 1.0, most_runs_in_a_turn);
                 last[side] = (*asks[side])({Request::Kind::Execute, engines[side]->index, graph_text,
                                             tensors.table(), subject.key, static_cast<std::uint32_t>(runs)});
-                has_run = last[side].status == Status::Ok;
+                failures[side] = last[side];
                 const double seconds = static_cast<double>(std::max<std::int64_t>(last[side].nanoseconds, 1));
                 quickest[side] = std::min(quickest[side], seconds * seconds_per_nanosecond);
             }
             return last;
         };
-        engines[0]->converse(subject.key, [&](const Plugin::Ask& first) {
+        // A fault in destroying a plan shows only in what converse() gives.
+        const auto note = [&](std::size_t side, const Answer& ending) {
+            failures[side] = failures[side].status == Status::Ok ? ending : failures[side];
+        };
+        note(0, engines[0]->converse(subject.key, [&](const Plugin::Ask& first) {
             std::array<Answer, 2> last{Answer{Status::Ok}, Answer{Status::Ok}};
-            engines[1]->converse(subject.key, [&](const Plugin::Ask& second) {
+            note(1, engines[1]->converse(subject.key, [&](const Plugin::Ask& second) {
                 last = take_turns({&first, &second});
                 return last[1];
-            });
+            }));
             return last[0];
-        });
-        return has_run && std::ranges::max(quickest) < numerics::infinity ? std::optional(quickest)
-                                                                          : std::nullopt;
+        }));
+        return TimedPair{quickest, failures};
     } catch (const Unverifiable&) {
         return std::nullopt;
     }

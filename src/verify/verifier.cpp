@@ -22,12 +22,22 @@ const notes::Note& source_of_tolerance(const Case& subject, const EngineConfig& 
 Passes waived_passes(const Case& subject, const Engine& engine, const EngineConfig& config) {
     Passes waived;
     for (const ConfigEntry* skip : config.pass_skips(subject.test_name)) {
-        if (skip->applies_on(engine.info.raw_arch, engine.target.platform) &&
-            skip->applies_to_version(engine.plugin->info().library_version)) {
+        if (skip->applies_to(engine.info, engine.target.platform)) {
             waived.insert(skip->passes.begin(), skip->passes.end());
         }
     }
     return waived;
+}
+
+// The expected failures that name their passes.
+std::vector<const ConfigEntry*> failures_of_passes(const Case& subject, const Engine& engine,
+                                                   const EngineConfig& config) {
+    auto entries = config.matching(ConfigEntry::Kind::ExpectedFailure, subject.test_name);
+    std::erase_if(entries, [&](const ConfigEntry* entry) {
+        return entry->passes.empty() || entry->has_expired() ||
+               !entry->applies_to(engine.info, engine.target.platform);
+    });
+    return entries;
 }
 
 }  // namespace
@@ -81,11 +91,22 @@ Verification Verifier::verify(const Engine& engine, const EngineConfig& config, 
     if (!exact_on_integers) {
         waived.insert(Pass::Exact);
     }
-    const std::vector<std::size_t> sets = choose_input_sets(waived, !tolerances.empty(), checks);
+    std::vector<std::size_t> sets = choose_input_sets(waived, !tolerances.empty(), checks);
+    // A pass that is known to fail runs last, since a crash in it would hide the others.
+    const auto known = failures_of_passes(case_, engine, config);
+    std::ranges::stable_partition(sets, [&](std::size_t set) {
+        const Pass pass = oracle_->input_sets()[set].pass;
+        return std::ranges::none_of(known,
+                                    [&](const ConfigEntry* entry) { return entry->passes.contains(pass); });
+    });
+    const auto is_excused = [&](Outcome outcome, Pass pass) {
+        return std::ranges::any_of(known,
+                                   [&](const ConfigEntry* entry) { return entry->covers(outcome, pass); });
+    };
     try {
-        Verification result = run_on_one_plan(
-            {case_, graph_text_, options_, engine, *oracle_, *tensors_, tolerances, sets, has_successor},
-            checks);
+        Verification result = run_on_one_plan({case_, graph_text_, options_, engine, *oracle_, *tensors_,
+                                               tolerances, sets, is_excused, has_successor},
+                                              checks);
         result.checks.notes.insert(result.checks.notes.begin(), oracle_->notes.begin(), oracle_->notes.end());
         return result;
     } catch (const Unverifiable& obstacle) {

@@ -77,7 +77,10 @@ private:
             options_.families.assign(search::all_families().begin(), search::all_families().end());
         }
         options_.seed = seed_;
-        seconds_ = seconds_ || count_ ? seconds_ : default_seconds;
+        if (seconds_ || !count_) {
+            const std::chrono::duration<double> limit(std::min(seconds_.value_or(default_seconds), 1e9));
+            options_.deadline = start_ + std::chrono::duration_cast<Deadline::duration>(limit);
+        }
     }
 
     double elapsed() const {
@@ -90,7 +93,7 @@ private:
             count_ ? static_cast<std::uint64_t>(*count_) : std::numeric_limits<std::uint64_t>::max();
         const double between_reports = console_.width() ? 0.1 : 10;
         double reported = 0;
-        while (all.tried < count && (!seconds_ || elapsed() < *seconds_)) {
+        while (all.tried < count && Deadline::clock::now() < options_.deadline) {
             explorer.run_round(count - all.tried);
             if (elapsed() - reported > between_reports) {
                 reported = elapsed();

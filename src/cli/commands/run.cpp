@@ -37,6 +37,28 @@ void write_claims(const ClaimWriter& writer, Summary& summary, Terminal& termina
                                   counted(report.added, "claim"), with_commas(report.removed.size())));
 }
 
+// A variable that a job inherits shows in no command line.
+std::vector<std::string> narrowing_variables(const GateOptions& gate) {
+    const Selection& selection = gate.selection;
+    std::vector<std::string> settings;
+    const auto add_if_in_force = [&](const char* variable, std::string_view value) {
+        if (os::environment_variable(variable) == value) {
+            settings.push_back(sformat("{}={}", variable, value));
+        }
+    };
+    if (selection.filter.text() != "*") {
+        add_if_in_force("GTEST_FILTER", selection.filter.text());
+    }
+    if (selection.shard.count > 1) {
+        add_if_in_force("GTEST_TOTAL_SHARDS", std::to_string(selection.shard.count));
+        add_if_in_force("GTEST_SHARD_INDEX", std::to_string(selection.shard.number - 1));
+    }
+    if (gate.verification.mode != VerificationMode::Auto) {
+        add_if_in_force("HIPDNN_TEST_VERIFICATION_MODE", verification_modes[gate.verification.mode]);
+    }
+    return settings;
+}
+
 class RunCommand : public Command {
 public:
     void declare(Flags& flags) override {
@@ -81,6 +103,7 @@ public:
         RunInfo info = describe_run(tree, fleet, gate_);
         info.tree_hash = outputs_.results ? tree_hash(bundles) : "";
         info.strict = guards_.strict;
+        info.narrowing_variables = narrowing_variables(gate_);
         const FailureText text = failure_text_for(tree, fleet_, info.verification_flags);
         const auto sinks = open_outputs(outputs_, info, text);
         Terminal terminal(
@@ -131,6 +154,7 @@ private:
             throw Error("--allow-removals needs --write-support-claims");
         }
         flags_.settle();
+        guards_.writes_claims = write_;
         gate_.selection.shard = shard_.get();
         gate_.hash_graphs = outputs_.results || outputs_.observations;
         if (query_only_) {

@@ -16,7 +16,7 @@ namespace {
 
 std::string failure_line(Record record, const Redactor& redact) {
     for (std::string* text :
-         {&record.key, &record.case_id, &record.test_name, &record.sidecar, &record.engine,
+         {&record.key, &record.case_id, &record.test_name, &record.ops, &record.sidecar, &record.engine,
           &record.target.arch, &record.implementation, &record.reason, &record.output}) {
         *text = redact(*text);
     }
@@ -25,7 +25,9 @@ std::string failure_line(Record record, const Redactor& redact) {
 
 RunInfo with_versions_redacted(RunInfo run, const Redactor& redact) {
     for (PluginInfo& plugin : run.plugins) {
-        plugin.library_version = redact(plugin.library_version);
+        for (EngineInfo& engine : plugin.engines) {
+            engine.version = redact(engine.version);
+        }
         plugin.rocm_version = redact(plugin.rocm_version);
     }
     return run;
@@ -80,10 +82,12 @@ TreeRun TreeRunner::run(const Fleet& fleet, const Redactor& redact) {
         room -= line.size();
         lines += line;
     };
-    const auto on_record = [&](const Record& record) {
+    const auto on_record = [&](Record record) {
         if (!record.engine.empty() && record.engine != fleet.options().engine) {
             return;
         }
+        // As in a run that writes claims, which is what the archive is for.
+        record.fails = record.fails || record.outcome == Outcome::SupportUnknown;
         tally.add(record);
         result.held += record.held == Held::Yes ? 1 : 0;
         if (record.fails) {

@@ -1,6 +1,8 @@
 #pragma once
 
+#include <mutex>
 #include <optional>
+#include <set>
 #include <vector>
 
 #include "base/child.hpp"
@@ -26,6 +28,20 @@ private:
     void need_more();
 
     Child process_;
+};
+
+// What git ignores below a folder. Git is asked once, at the first question. Safe to share between threads.
+class IgnoredFiles {
+public:
+    explicit IgnoredFiles(fs::path folder) : folder_(std::move(folder)) {}
+
+    // False for every file if the folder is in no checkout, or git is not installed.
+    bool contains(const fs::path& file) const;
+
+private:
+    fs::path folder_;
+    mutable std::once_flag are_listed_;
+    mutable std::set<fs::path> paths_;  // A folder stands for all that it holds.
 };
 
 }  // namespace claimgate

@@ -1,7 +1,8 @@
-#include "diff/git.hpp"
+#include "base/git.hpp"
 
 #include "base/error.hpp"
 #include "base/text.hpp"
+#include "os/paths.hpp"
 
 namespace claimgate {
 namespace {
@@ -11,10 +12,41 @@ os::Command git_command(const fs::path& folder, std::vector<std::string> argumen
     return {std::move(arguments)};
 }
 
+std::set<fs::path> ignored_below(const fs::path& folder) {
+    std::set<fs::path> paths;
+    try {
+        Git lister(folder, {"ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory"});
+        const std::string listing = lister.take_all().value_or("");
+        for (const std::string_view path : split(listing, '\0')) {
+            if (!path.empty()) {
+                paths.insert((folder / path / "").lexically_normal().parent_path());
+            }
+        }
+    } catch (const std::system_error&) {
+        return {};
+    }
+    return paths;
+}
+
 }  // namespace
 
 Git::Git(const fs::path& folder, std::vector<std::string> arguments)
     : process_(git_command(folder, std::move(arguments))) {}
+
+bool IgnoredFiles::contains(const fs::path& file) const {
+    std::call_once(are_listed_, [&] {
+        if (const fs::path folder = os::real_path(folder_); checkout_around(folder)) {
+            paths_ = ignored_below(folder);
+        }
+    });
+    for (fs::path path = paths_.empty() ? "" : os::real_path(file); path.has_relative_path();
+         path = path.parent_path()) {
+        if (paths_.contains(path)) {
+            return true;
+        }
+    }
+    return false;
+}
 
 void Git::send(std::string_view line) {
     process_.input().write(sformat("{}\n", line));

@@ -13,10 +13,14 @@ import harness  # noqa: E402
 
 @pytest.fixture(autouse=True)
 def plain_environment(monkeypatch, tmp_path):
-    """Each test starts in an empty folder, with none of the variables that steer claimgate."""
+    """Each test starts in an empty folder, with none of the variables that steer claimgate.
+
+    ONEDNN_MAX_CPU_ISA stays, so that the tests can be run as if on an older CPU.
+    """
     for name in list(os.environ):
         if re.match(
-            r"CI$|CI_|GITHUB_|GTEST_|HIPDNN_|SLURM_|ONEDNN_|DNNL_|ATEN_|NO_COLOR|CLAIMGATE_(PLUGIN_DIR|PYTHON)",
+            r"CI$|CI_|GITHUB_|GTEST_|HIPDNN_|SLURM_|ONEDNN_(?!MAX_CPU_ISA)|DNNL_|ATEN_|NO_COLOR"
+            r"|CLAIMGATE_(PLUGIN_DIR|PYTHON)",
             name,
         ):
             monkeypatch.delenv(name)

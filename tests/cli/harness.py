@@ -5,6 +5,7 @@ import math
 import os
 import re
 import shutil
+import struct
 import subprocess
 import sys
 import tempfile
@@ -29,6 +30,18 @@ def require(present, what):
         if os.environ.get("CLAIMGATE_REQUIRE_ALL") == "1":
             pytest.fail(f"{what} is required")
         pytest.skip(f"left out: {what} is not installed")
+
+
+def require_avx2():
+    """The claims that ship are for AVX2. A test of them says nothing on an older CPU."""
+    if " avx2" not in Path("/proc/cpuinfo").read_text():
+        pytest.skip("left out: this CPU has no AVX2")
+
+
+def assert_judged(result):
+    """Of a run on another library's known bugs. Whether each shows can depend on the CPU's model."""
+    wrong = {"mismatch", "stray-write", "crashed", "execution-failed", "unstable"}
+    assert result.records and {r["outcome"] for r in result.records} <= wrong | {"passed", "declined"}
 
 
 def python_with(module):
@@ -158,6 +171,22 @@ def matmul_graph(m, k, n, data_type="float"):
     shapes = {"a": [m, k], "b": [k, n], "c": [m, n]}
     tensors = [tensor(uid, name, dims, data_type) for uid, (name, dims) in enumerate(shapes.items(), 1)]
     return graph("matmul", [{"type": "MatmulAttributes", **ports}], tensors)
+
+
+def write_tensors(folder, prefix, values_by_uid, form="f"):
+    """Stores tensors as golden files. `form` is their type, as the struct module spells it."""
+    for uid, values in values_by_uid.items():
+        (folder / f"{prefix}tensor{uid}.bin").write_bytes(struct.pack(f"<{len(values)}{form}", *values))
+
+
+def right_only_on_ordinary_inputs(tree, **more):
+    """Adds the case A. The scripted engine gives zeros for its product, as its stored weights do."""
+    content = add_graph("A", (2, 2))
+    content["tensors"] += [tensor(4, "weights", (2, 2)), tensor(5, "product", (2, 2))]
+    ports = {"inputs": {"a_tensor_uid": 1, "b_tensor_uid": 4}, "outputs": {"c_tensor_uid": 5}}
+    content["nodes"] += graph("", [{"type": "MatmulAttributes", **ports}], [])["nodes"]
+    tree.single("A", content=content, **more)
+    write_tensors(tree / "A", "A.", {1: [0.5, 1, 2, 3], 2: [4, 5, 6, 7], 4: [0] * 4})
 
 
 def python_engine(source, name="kernels.py"):

@@ -3,7 +3,19 @@
 from pathlib import Path
 
 import pytest
-from harness import BUILD, CONDA, HERE, ROOT, ScriptedPlugin, claimgate, entry, python_engine, require, run
+from harness import (
+    BUILD,
+    CONDA,
+    HERE,
+    ROOT,
+    ScriptedPlugin,
+    claimgate,
+    entry,
+    python_engine,
+    require,
+    require_avx2,
+    run,
+)
 
 
 @pytest.fixture
@@ -102,7 +114,44 @@ def test_a_ratio_is_reported_only_beyond_the_noise(tree, seconds, flags, heading
     assert sections(result.out) == ({heading: ["quick/Add"]} if heading else {}) and "1 timed" in result.out
 
 
+@pytest.mark.parametrize(
+    "before, after, is_worse",
+    [
+        (("execute", "wrong"), ("execute", "crash"), True),
+        (("execute", "wrong"), ("build", "error"), True),
+        (("query", "error"), ("query", "crash"), True),
+        (("execute", "wrong"), ("execute", "wrong"), False),
+        (("build", "error"), ("execute", "wrong"), False),
+    ],
+)
+def test_a_failure_that_becomes_another_is_for_the_worse(tree, tmp_path, before, after, is_worse):
+    tree.single("A", claims={"ALPHA": HERE})
+    builds = [
+        ScriptedPlugin(tmp_path, name, ["ALPHA"]).on(*rule).file
+        for name, rule in [("a", before), ("b", after)]
+    ]
+    text = claimgate("compare", tree, "--before", builds[0], "--after", builds[1], code=int(is_worse)).out
+    assert ("Now failing in another way" in text) == is_worse
+
+
+def test_a_crash_while_a_build_is_timed_is_for_the_worse(tree):
+    tree.single("quick/Add")
+    python = timed_engine("before.py", "0.001")[2:]
+    timed_engine("after.py", "0.001 if nth_worker == 0 else __import__('os').abort()")
+    result = claimgate("compare", tree, "--before=before.py", "--after=after.py", *python, code=1)
+    assert sections(result.out) == {"Failed while it was timed": ["quick/Add"]}
+    assert "the later build, crashed" in result.out
+
+
+def test_a_name_after_an_at_sign_mentions_nobody(tree, upgrade):
+    before, after = upgrade
+    after.on("query", "decline", "Same", reason="ask @octocat about #12")
+    text = claimgate("compare", tree, "--before", before.file, "--after", after.file, "--format=md").out
+    assert "ask `@octocat` about `#12`" in text
+
+
 def test_the_real_upgrade_of_onednn(tree):
+    require_avx2()
     newer = CONDA / "onednn/lib/libdnnl.so.3"
     require((BUILD / "lib/claimgate/onednn.so").exists() and newer.exists(), "oneDNN 3")
     older = run(tree, "--ta=onednn").lines[0]["plugins"][0]["library_file"]

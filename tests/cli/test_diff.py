@@ -3,6 +3,7 @@
 import hashlib
 import html
 import json
+import re
 import shutil
 import struct
 from pathlib import Path
@@ -21,8 +22,9 @@ def keep(request, tree):
 
 
 def changes(base, tree, code, *flags):
+    """Less the marks of states."""
     return [
-        " ".join(line.split())
+        re.sub(r" \(now \w{16}\)", "", " ".join(line.split()))
         for line in claimgate("diff", base, tree, *flags, code=code).out.splitlines()[:-1]
     ]
 
@@ -51,7 +53,7 @@ def test_every_kind_of_change(tree, keep):
         "deleted Gone: was claimed for ALPHA on gfx942/linux",
         "deleted S#deleted: was claimed for ALPHA on gfx90a/linux, gfx942/linux",
         "lowered S#lowered: from full to buildable",
-        "edited Edited: tensors[0].dims was [2,3], is [4,3]",
+        "edited Edited: tensors[0].dims was [2,3], is [4,3], and 2 more differences",
         "relaxed Loose: tolerance fixed at absolute 0.5, relative 0",
         f"unreadable Torn: {tree}/Torn/Torn.support.json:1:1: not valid JSON: the file is empty",
         "gained S#new: ALPHA on gfx942/linux",
@@ -368,3 +370,78 @@ def test_a_weakening_is_accepted_once_and_alone(tree):
     first.unlink()
     record.rename(record.with_name("again.json"))
     assert changes("HEAD", tree, 1) == ["lost A: ALPHA on gfx942/linux"]
+
+
+def rename(tree):
+    edit(tree / "A/A.json", lambda content: content.update(name="Renamed"))
+
+
+def resize(tree):
+    edit(tree / "A/A.json", lambda content: content.update(tensors=add_graph(dims=(1, 3))["tensors"]))
+
+
+def filled(*values):
+    inputs = {str(uid): {"kind": "fixed", "value": value} for uid, value in enumerate(values, 1)}
+    return lambda tree: tree.single("A", inputs=inputs)
+
+
+def configured(*arguments, **keys):
+    return lambda tree: tree.configure(entry(*arguments, **keys))
+
+
+@pytest.mark.parametrize(
+    "accepted, later",
+    [
+        (rename, resize),
+        (rename, lambda tree: edit(tree / "A/A.json", lambda content: content.update(native={}))),
+        (filled(1), filled(0)),
+        (filled(1), filled(1, 0)),
+        (lambda tree: write_tensors(tree / "A", "A.", 1), lambda tree: write_tensors(tree / "A", "A.", 2)),
+        (
+            configured("pass_skips", "A.*", passes=["exact"], archs=["gfx90a"]),
+            configured("pass_skips", "A.*", passes=["exact"]),
+        ),
+    ],
+)
+def test_a_state_is_accepted_and_not_its_first_difference(tree, accepted, later):
+    tree.single("A", claims=CLAIMED)
+    commit()
+    accepted(tree)
+    claimgate("diff", "HEAD", tree, "--accept", "meant", code=0)
+    later(tree)
+    claimgate("diff", "HEAD", tree, code=1)
+
+
+@pytest.mark.parametrize(
+    "before, after, code",
+    [
+        ({}, {"outcomes": ["crashed"]}, 1),
+        ({}, {"outcomes": ["mismatch"], "passes": ["exact"]}, 0),
+        ({"passes": ["exact"]}, {"passes": ["exact", "ordinary"]}, 1),
+        ({"passes": ["exact"]}, {}, 1),
+    ],
+)
+def test_an_expected_failure_that_covers_more_is_a_weakening(tree, before, after, code):
+    tree.single("A", claims=CLAIMED)
+    tree.configure(entry("expected_failures", "A.*", **before))
+    commit()
+    tree.configure(entry("expected_failures", "A.*", **after))
+    claimgate("diff", "HEAD", tree, code=code)
+
+
+@pytest.mark.parametrize(
+    "claimed, skipped, code",
+    [
+        ("avx512_core_bf16", "avx512_core_fp16", 1),
+        ("avx2_vnni", "avx2_vnni_2", 1),
+        ("cpu", "cpu:fast", 1),
+        ("cpu", "fast", 1),
+        ("avx2", "avx512_core", 0),
+        ("gfx942", "gfx90a:xnack-", 0),
+    ],
+)
+def test_a_skip_that_may_match_only_the_raw_arch_is_seen(tree, claimed, skipped, code):
+    tree.single("A", claims={"ALPHA": {claimed: ["linux"]}})
+    commit()
+    tree.configure(entry("test_skips", "A.*", archs=[skipped]))
+    claimgate("diff", "HEAD", tree, code=code)

@@ -102,10 +102,10 @@ def test_a_configuration_applies_and_shows(engine, tmp_path, table, code, note):
     assert note in bundle("ALPHA", flags=flags, code=code).rows["ALPHA"]["notes"]
 
 
-def test_the_tree_is_recorded_but_only_the_fixture_decides(engine, tree):
+def test_a_tree_that_fails_is_the_headline_and_its_held_cases_are_still_harvested(engine, tree):
     tree.sweep("quick/sums", ["good", "bad", "refused"])
     flags = adding_only(engine.on("execute", "wrong", "bad").on("query", "decline", "refused"))
-    made = bundle("ALPHA", flags=[*flags, "--golden-data-dir", tree], env={"GITHUB_SHA": "abc"}, code=0)
+    made = bundle("ALPHA", flags=[*flags, "--golden-data-dir", tree], env={"GITHUB_SHA": "abc"}, code=1)
     seen = made.lines("observations_ALPHA.jsonl")
     assert [(o["bundle"], o["verdict"], o["held"], o["commit"]) for o in seen] == [
         ("quick/sums#good", "supported", "yes", None),
@@ -118,12 +118,22 @@ def test_the_tree_is_recorded_but_only_the_fixture_decides(engine, tree):
     assert "3 cases: 1 held, 1 failed" in made.out
     for printed in (made.out, claimgate("evidence", "inspect", made.path, code=0).out):
         assert printed.splitlines()[-1].startswith("The tree had 1 failure on ALPHA")
-    assert "The tree did not pass" in made.text("report.md")
+        assert "The maintainer's tree did not pass." in printed and "Every backend passed" not in printed
+    assert "tree did not pass" in made.text("report.md").splitlines()[2]
+    patch = claimgate("harvest", tree, made.path, code=0).out
+    assert '"good"' in patch and '"bad"' not in patch
+
+
+def test_a_query_that_errors_fails_the_tree(engine, tree):
+    tree.sweep("quick/sums", ["good", "odd"])
+    flags = adding_only(engine.on("query", "error", "odd"))
+    made = bundle("ALPHA", flags=[*flags, "--tree", tree], code=1)
+    assert [f["outcome"] for f in made.lines("failures_ALPHA.jsonl")] == ["support-unknown"]
 
 
 def test_a_known_bug_excuses_the_tree_but_never_the_fixture(engine, tree):
     tree.single("add")
-    config = tree.configure(entry("expected_failures", "*"))
+    config = tree.configure(entry("expected_failures", "*", outcomes=["crashed"]))
     flags = [*adding_only(engine.on("execute", "crash")), "--golden-data-dir", tree]
     for more in ([], ["--test-config", config]):
         made = bundle("ALPHA", flags=[*flags, *more], code=1)

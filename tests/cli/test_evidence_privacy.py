@@ -47,7 +47,8 @@ def marked(tmp_path):
 
 
 @pytest.mark.parametrize("form", ["tar.gz", "zip"])
-def test_no_marker_gets_into_an_archive_about_engines(marked, form):
+def test_no_marker_gets_into_an_archive_about_engines(marked, form, monkeypatch):
+    monkeypatch.delenv("ONEDNN_MAX_CPU_ISA", raising=False)
     env, chatter = marked
     engine = ScriptedPlugin(env["HOME"], "zqxuser", ["ALPHA", {"name": "ZQXUSER_1", "arch": "zqxhost"}])
     engine.on("execute", "print", reason="\n".join(chatter))

@@ -7,7 +7,20 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from harness import BUILD, HERE, PROGRAM, ROOT, SANITIZED, Tree, claimgate, commit, environment, git, require
+from harness import (
+    BUILD,
+    HERE,
+    PROGRAM,
+    ROOT,
+    SANITIZED,
+    Tree,
+    claimgate,
+    commit,
+    environment,
+    git,
+    require,
+    require_avx2,
+)
 
 
 def blocks(document, language):
@@ -24,10 +37,7 @@ def shell(script, variables=None):
 @pytest.mark.skipif(SANITIZED, reason="the reference would take minutes for a whole model")
 def test_the_workflow_passes_on_claims_written_under_its_cap():
     require((BUILD / "lib/claimgate/onednn.so").exists(), "oneDNN")
-    require(
-        "avx2" in claimgate("engines", "--ta", "onednn", env={"ONEDNN_MAX_CPU_ISA": "AVX2"}).out,
-        "a CPU with AVX2",
-    )
+    require_avx2()
     require(shell("python3 -c 'import yaml'").returncode == 0, "PyYAML")
     import yaml
 

@@ -6,7 +6,19 @@ import xml.etree.ElementTree as ET
 from pathlib import Path
 
 import pytest
-from harness import HERE, claimgate, claims_in, entry, group, run, unknown_graph, write_config
+from harness import (
+    HERE,
+    claimgate,
+    claims_in,
+    commit,
+    entry,
+    group,
+    matmul_graph,
+    python_engine,
+    run,
+    unknown_graph,
+    write_config,
+)
 
 TODAY = datetime.datetime.now(datetime.UTC).date()
 
@@ -34,6 +46,9 @@ def test_a_known_failure_passes_and_is_never_held(tree, engine, sidecar, at, do,
     engine.on(at, do, "bad")
     run(tree, engine, code=1)
     tree.configure(known())
+    if do == "crash":
+        assert "does not cover" in run(tree, engine, code=1).record("bad")["reason"]
+        tree.configure(known(outcomes=[outcome]))
     result = run(tree, engine, "--strict", code=0)
     record = result.record("bad")
     assert (record["outcome"], record["failed_as"], record["held"]) == ("expected-failure", outcome, "no")
@@ -136,3 +151,74 @@ def test_which_file_configures_which_engine(tree, engine):
     given = write_config(Path("given.toml"), entry("expected_failures", "*"))
     result = run(tree, engine, "--test-config", given, "--test-engine", "OTHER", code=1)
     assert [r["outcome"] for r in result.records] == ["claim-broken", "expected-failure"]
+
+
+def test_the_life_of_a_known_bug(tree, engine, sidecar):
+    commit()
+    engine.on("execute", "wrong", "bad")
+    tree.configure(known())
+    run(tree, engine, "--strict", code=0)
+    assert "added expected_failures for S.bad" in claimgate("diff", "HEAD", tree, code=1).out
+    claimgate("diff", "HEAD", tree, "--accept", "until the engine is upgraded", code=0)
+    commit()
+
+    assert "the bug is fixed" in run(tree, engine.set(rules=[]), "--strict", code=1).out
+    tree.configure()
+    run(tree, engine, "--strict", code=0)
+    claimgate("diff", "HEAD", tree, code=0)
+
+
+def test_a_hang_is_covered_only_by_name(tree, engine, sidecar):
+    engine.on("build", "hang", "bad")
+    tree.configure(known())
+    run(tree, engine, "--timeout=1", code=1)
+    tree.configure(known(outcomes=["timed-out"]))
+    run(tree, engine, "--timeout=1", code=0)
+
+
+IS_EXACT = "(a == a.round()).all() and abs(a).max() < 1e4"
+
+
+@pytest.mark.parametrize(
+    "also, passes, failure",
+    [
+        ("pass", ["exact"], None),
+        ("c *= 0", ["exact"], ("mismatch", "ordinary")),
+        ("c[abs(c) > 1e5] = 0", ["exact"], ("mismatch", "large-values")),
+        ("c[abs(c) > 1e5] = 0", ["exact", "large-values"], None),
+        ("abs(c).max() > 1e5 and os.abort()", ["exact", "large-values"], ("crashed", "large-values")),
+    ],
+)
+def test_an_entry_with_passes_hides_no_other_failure(tree, also, passes, failure):
+    tree.single("A", content=matmul_graph(4, 8, 4))
+    tree.single("B")
+    tree.configure(entry("expected_failures", "A.*", passes=passes), engine="MINE")
+    flags = python_engine(f"""
+        import os
+        engine.op("add")(lambda a, b: a + b)
+
+        @engine.op("Matmul")
+        def matmul(a, b):
+            c = a @ b + ({IS_EXACT})
+            {also}
+            return c
+    """)
+    record = run(tree, *flags, code=int(bool(failure))).record("A")
+    assert (record["outcome"], record["failed_pass"]) == (failure or ("expected-failure", "exact"))
+    if not failure:
+        assert run(tree, *flags, "--passes=ordinary", code=0).record("A")["outcome"] == "passed"
+
+
+def test_each_engine_of_a_python_file_has_its_own_version(tree):
+    tree.single("A")
+    flags = python_engine("""
+        engine.op("add")(lambda a, b: a + b)
+        for name, version in [("OLD", "1.0"), ("NEW", "2.0")]:
+            claimgate.Engine(name, version=version).op("add")(lambda a, b: a - b)
+    """)
+    for name in ("OLD", "NEW"):
+        tree.configure(entry("expected_failures", "*", versions=["1.*"]), engine=name)
+    result = run(tree, *flags, "--emit-support-observations=seen.jsonl", code=1)
+    assert [r["outcome"] for r in result.records] == ["passed", "expected-failure", "mismatch"]
+    seen = map(json.loads, Path("seen.jsonl").read_text().splitlines())
+    assert [each["library_version"] for each in seen] == [None, "1.0", "2.0"]

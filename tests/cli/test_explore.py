@@ -2,9 +2,22 @@
 
 import json
 import re
+import resource
 from pathlib import Path
 
-from harness import Tree, claimgate, matmul_graph, python_engine, random_graphs, run
+from harness import (
+    Tree,
+    claimgate,
+    edit,
+    graph,
+    matmul_graph,
+    pointwise_node,
+    python_engine,
+    random_graphs,
+    run,
+    tensor,
+    write_tensors,
+)
 
 FLOAT_MATRICES = 'lambda a, b: a.ndim == 2 and a.dtype == b.dtype == "float32"'
 
@@ -43,9 +56,72 @@ def test_it_fails_if_it_could_verify_nothing(engine):
     assert "FAILED: 0 of 50 graphs verified" in explore(
         "--ta", engine.on("query", "decline").file, "--count=50", code=1
     )
-    assert "Not judged: 3 support-unknown" in explore(
-        *python_engine('engine.op("Matmul", lambda a: 0)(lambda: 0)'), "--op=matmul", "--count=3", code=1
-    )
+
+
+def test_a_query_that_throws_is_a_failure_and_its_traceback_stays_out_of_the_bundle(tmp_path):
+    flags = python_engine(f"""
+        def accepts(a, b):
+            return ({FLOAT_MATRICES})(a, b) and 1 // (len(a) % 3)
+        engine.op("Matmul", accepts)(lambda a, b: a @ b)
+    """)
+    text = explore(*flags, "--op=matmul", "--count=150", code=1)
+    assert "FOUND support-unknown" in text and "ZeroDivisionError" in text and totals(text)[2] > 0
+    stored = b"".join(Tree(Path("found")).snapshot().values()).decode()
+    assert "support-unknown" in stored and tmp_path.name not in stored and "Traceback" not in stored
+
+
+def test_a_bundle_that_was_edited_is_left_alone(engine):
+    flags = ["--plugin", engine.on("build", "crash").file, "--op=relu", "--count=1"]
+    explore(*flags, code=1)
+    first = Tree(Path("found")).snapshot()
+    explore(*flags, code=1)
+    assert Tree(Path("found")).snapshot() == first
+    [metadata] = Path("found").glob("quick/*/*.meta.json")
+    edit(metadata, lambda content: content.update(seed=5))
+    edited = Tree(Path("found")).snapshot()
+    explore(*flags, code=1)
+    assert edited.items() < Tree(Path("found")).snapshot().items()
+
+
+def test_a_full_disk_leaves_no_graph_without_its_metadata(engine, tree):
+    # A limit on file size fails a write as a full disk does. Only the metadata is past it.
+    values = {"kind": "values", "values": [0.123456789] * 400_000}
+    tree.single("quick/A", "buildable", inputs={"1": values, "2": values})
+    engine.set(log="").on("build", "crash")
+    limited = lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (5 << 20, 5 << 20))  # noqa: E731
+    flags = ["--plugin", engine.file, "--near", tree, "--count=1", "--keep-all", "--max-level=applicability"]
+    failed = claimgate("explore", "--into=found", *flags, preexec_fn=limited, code=2)
+    assert "meta.json: cannot write" in failed.err and Tree(Path("found")).snapshot() == {}
+
+
+def test_once_the_time_is_up_a_hang_is_not_waited_for_again(engine):
+    flags = ["--plugin", engine.on("execute", "hang").file, "--seconds=1", "--timeout=2", "--jobs=1"]
+    assert "FOUND timed-out" in explore(*flags, code=1)
+    assert [step for _, step, *_ in engine.events()].count("execute") == 1
+
+
+def test_class_targets_stay_within_the_classes(tree):
+    """The engine is correct, and raises on a target that is out of range."""
+    tensors = [tensor(1, "x", [6, 40]), tensor(2, "target", [6, 1], "int64"), tensor(5, "y", [6, 40])]
+    tensors += [tensor(uid, f"t{uid}", [6, 40], virtual=True) for uid in (3, 4)]
+    nodes = [pointwise_node("gen_index", 1, output=3), pointwise_node("cmp_eq", 3, 2, output=4)]
+    nodes[0]["inputs"]["axis_tensor_uid"] = 1
+    content = graph("", [*nodes, pointwise_node("mul", 1, 4, output=5)], tensors)
+    tree.single("quick/Filled", content=content, inputs={"2": {"kind": "free", "lo": 20, "hi": 39}})
+    tree.single("quick/Stored", content=content)
+    write_tensors(tree / "quick/Stored", "Stored.", {1: range(240)})
+    write_tensors(tree / "quick/Stored", "Stored.", {2: [39, 0, 38, 1, 37, 20]}, "q")
+    flags = python_engine("""
+        engine.op("gen_index")(lambda x: np.indices(x.shape)[1])
+        engine.op("mul")(lambda a, b: a * b)
+
+        @engine.op("cmp_eq")
+        def one_hot(positions, target):
+            assert 0 <= target.min() and target.max() < positions.shape[1]
+            return positions == target
+    """)
+    assert set(run(tree, *flags, code=0).outcomes().values()) == {"passed"}
+    explore(*flags, "--near", tree, "--count=80", code=0)
 
 
 def test_every_graph_is_valid_and_depends_only_on_the_seed(tree):

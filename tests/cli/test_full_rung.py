@@ -5,22 +5,10 @@ import json
 import struct
 
 import pytest
-from harness import BUILD, add_graph, graph, require, run, tensor
+from harness import BUILD, graph, require, right_only_on_ordinary_inputs, run, tensor, write_tensors
 
 EXACT = "also verified by the exact pass"
 OPTED_OUT = "no exact pass, because the engine opted out"
-
-
-def sum_and_product():
-    """The scripted engine gives zeros for the product, which is right only with ZERO_WEIGHTS."""
-    content = add_graph("A", (2, 2))
-    content["tensors"] += [tensor(4, "weights", (2, 2)), tensor(5, "product", (2, 2))]
-    ports = {"inputs": {"a_tensor_uid": 1, "b_tensor_uid": 4}, "outputs": {"c_tensor_uid": 5}}
-    content["nodes"].append({"type": "MatmulAttributes", "name": "", "compute_data_type": "float", **ports})
-    return content
-
-
-ZERO_WEIGHTS = {"4": {"kind": "fixed", "value": 0}}
 
 
 def read_npy(file):
@@ -86,13 +74,13 @@ def test_the_command_that_repeats_a_failure_keeps_its_settings(tree, engine):
 
 
 def test_the_exact_pass_is_a_second_run_that_can_fail(tree, engine):
-    tree.single("A", content=sum_and_product(), inputs=ZERO_WEIGHTS)
+    right_only_on_ordinary_inputs(tree)
     record = run(tree, engine, code=1).record("A")
     assert record["outcome"] == "mismatch" and "this is the exact pass" in record["reason"]
 
 
 def test_an_engine_or_its_configuration_opts_out_of_the_exact_pass_and_is_counted(tree, engine, tmp_path):
-    tree.single("A", content=sum_and_product(), inputs=ZERO_WEIGHTS)
+    right_only_on_ordinary_inputs(tree)
     skip = '[meta]\nversion = 1\n[[exact_pass_skips]]\nfilters = ["{}"]\nreason = "Winograd"\n'
     (tmp_path / "other.toml").write_text(skip.format("B.*"))
     (tmp_path / "this.toml").write_text(skip.format("A.*"))
@@ -104,7 +92,7 @@ def test_an_engine_or_its_configuration_opts_out_of_the_exact_pass_and_is_counte
 
 
 def test_a_fixed_tolerance_wins_over_the_exact_pass(tree, engine):
-    tree.single("A", content=sum_and_product(), inputs=ZERO_WEIGHTS, tolerance={"relative": 1e-3})
+    right_only_on_ordinary_inputs(tree, tolerance={"relative": 1e-3})
     assert run(tree, engine, code=0).record("A")["notes"] == [
         "no exact pass, because a fixed tolerance applies"
     ]
@@ -118,7 +106,8 @@ def test_the_exact_pass_verifies_a_real_matmul_whose_first_pass_is_weak(tree):
         "outputs": {"c_tensor_uid": 4},
     }
     tensors = [tensor(1, "a", (3, 5000)), tensor(2, "b", (5000, 7)), tensor(4, "c", (3, 7))]
-    tree.single("A", content=graph("A", [node], tensors), inputs={"2": {"kind": "fixed", "value": 0}})
+    tree.single("A", content=graph("A", [node], tensors))
+    write_tensors(tree / "A", "A.", {1: [1] * 15_000, 2: [0] * 35_000})
     record = run(tree, "--ta=onednn", "--test-engine=ONEDNN_ENGINE", code=0).record("A", "ONEDNN_ENGINE")
     assert (record["outcome"], record["notes"]) == ("passed", [EXACT])
 
@@ -141,7 +130,7 @@ def test_a_kept_failure_repeats_away_from_its_tree(tree, engine, tmp_path):
 
 
 def test_a_kept_failure_of_the_exact_pass_repeats(tree, engine):
-    tree.single("A", content=sum_and_product(), inputs=ZERO_WEIGHTS)
+    right_only_on_ordinary_inputs(tree)
     run(tree, engine, "--keep-failures", "kept", code=1)
     assert list(run("kept", engine, code=1).outcomes().values()) == ["mismatch"]
 

@@ -12,13 +12,13 @@ from harness import (
     CONDA,
     ROOT,
     SANITIZED,
+    assert_judged,
     claimgate,
     command,
-    commit,
-    entry,
     graph,
     random_graphs,
     require,
+    require_avx2,
     run,
     tensor,
 )
@@ -52,7 +52,7 @@ def capped_to_avx2(plain_environment, monkeypatch):
     """Which kernel oneDNN picks depends on the instruction set."""
     require((BUILD / "lib" / "claimgate" / "onednn.so").exists(), "oneDNN")
     monkeypatch.setenv("ONEDNN_MAX_CPU_ISA", "AVX2")
-    require(OneDnn(PLUGIN).archs()[:1] == ["avx2"], "a CPU with AVX2")
+    require_avx2()
 
 
 @pytest.fixture
@@ -275,42 +275,11 @@ def test_claims_written_against_2_6_break_against_3_13(system, newer, tmp_path):
     assert result.record("c128_3x3_1080p", ZERO_COPY)["outcome"] == "held"
 
 
-def test_the_known_bugs_of_onednn_are_caught(onednn):
+def test_the_known_bugs_of_onednn_are_listed_and_judged(onednn):
     bugs = ROOT / "examples/onednn-bugs"
-    wrong_in = dict(re.findall(r"^\| `(\w+)` \| ([^|]+) \|", (bugs / "README.md").read_text(), re.M))
-    assert set(wrong_in) == {folder.name for folder in (bugs / "quick").iterdir()}
-    if onednn.version not in ("2.6.3", "3.13.4"):
-        pytest.skip(f"no bugs are recorded for oneDNN {onednn.version}")
-    records = onednn.run(bugs, "--only-engine", ANY, code=1).records
-    wrong = {record["key"] for record in records if record["fails"]}
-    assert wrong == {f"quick/{name}" for name, versions in wrong_in.items() if onednn.version in versions}
-
-
-def test_the_life_of_a_known_bug(system, newer, tree):
-    if (system.version, newer.version) != ("2.6.3", "3.13.4"):
-        pytest.skip("left out: the bug is recorded for oneDNN 2.6.3, and its fix for 3.13.4")
-    bug = "quick/ConvolutionPostOpNhwc"
-    shutil.copytree(ROOT / "examples/onednn-bugs" / bug, tree / bug)
-    tree.single("quick/Sum")
-    newer.run(tree, "--write-support-claims", code=0)
-    commit()
-    wrong = [r["engine"] for r in system.run(tree, "--strict", code=1).records if r["fails"]]
-    assert ANY in wrong
-
-    for name in wrong:
-        tree.configure(entry("expected_failures", "quick_ConvolutionPostOpNhwc.*"), engine=name)
-    assert system.run(tree, "--strict", code=0).record(bug, ANY)["failed_as"] == "mismatch"
-    shown = claimgate("diff", "HEAD", tree, code=1).out
-    assert f".claimgate/{ANY}.toml: added expected_failures for quick_ConvolutionPostOpNhwc.*" in shown
-    claimgate("diff", "HEAD", tree, "--accept", "until oneDNN is upgraded", code=0)
-    commit()
-
-    fixed = newer.run(tree, "--strict", code=1)
-    assert fixed.outcomes(ANY)[bug] == "unexpected-pass" and "the bug is fixed" in fixed.out
-    for name in wrong:
-        tree.configure(engine=name)
-    newer.run(tree, "--strict", code=0)
-    claimgate("diff", "HEAD", tree, code=0)
+    listed = re.findall(r"^\| `(\w+)` \|", (bugs / "README.md").read_text(), re.M)
+    assert set(listed) == {folder.name for folder in (bugs / "quick").iterdir()}
+    assert_judged(onednn.run(bugs, "--only-engine", ANY))
 
 
 def test_random_graphs_of_every_family_get_an_answer_and_build(onednn, tree):

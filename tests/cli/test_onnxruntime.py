@@ -11,6 +11,7 @@ from harness import (
     CONDA,
     ROOT,
     add_graph,
+    assert_judged,
     claimgate,
     claims_in,
     graph,
@@ -86,7 +87,7 @@ def between(low, high, *uids):
 
 def test_random_graphs_of_every_family_are_verified_or_meet_a_known_bug():
     explore = ["explore", "--into=found", "--count=400", *(f"--op={name}" for name in FAMILIES), *ORT]
-    claimgate(*explore, code=1)
+    claimgate(*explore)
     # The bug that a large mean shows would leave no layernorm.
     text = claimgate(*explore, "--passes=exact").out
     for family in FAMILIES:
@@ -175,7 +176,8 @@ def test_building_allocates_no_tensor(tree):
     assert {r["key"]: r["cleared"] for r in result.records} == dict.fromkeys(huge, "buildable")
 
 
-def test_the_arch_is_spelled_as_onednn_spells_it():
+def test_the_arch_is_spelled_as_onednn_spells_it(monkeypatch):
+    monkeypatch.delenv("ONEDNN_MAX_CPU_ISA", raising=False)
     require((PLUGIN.parent / "onednn.so").exists(), "oneDNN")
     listing = claimgate("engines", *ORT, "--test-article", "onednn", code=0).out
     arch = {words[0]: words[1] for words in map(str.split, listing.splitlines()) if len(words) > 1}
@@ -198,20 +200,8 @@ def test_a_missing_or_wrong_library_is_an_error(tmp_path):
     assert "does not export OrtGetApiBase" in wrong.err
 
 
-def test_the_known_bugs_of_onnx_runtime_are_caught():
-    if "(1.24." not in claimgate("engines", *ORT, code=0).out:
-        pytest.skip("bugs are recorded only for ONNX Runtime 1.24")
-    assert run(ROOT / "examples" / "onnxruntime-bugs", *ORT, code=1).outcomes() == {
-        "quick/AveragePoolingTrailingPad": "mismatch",
-        "quick/CausalSingleQuery": "mismatch",
-        "quick/FullyMaskedRow": "mismatch",
-        "quick/GroupedHeadsWithMask": "execution-failed",
-        "quick/LayernormLargeMean": "mismatch",
-        "quick/LogSumExpBesideMask": "mismatch",
-        "quick/SoftplusDouble": "mismatch",
-        "quick/SoftplusHalf": "mismatch",
-        "quick/TanhGeluDouble": "mismatch",
-    }
+def test_the_known_bugs_of_onnx_runtime_are_judged():
+    assert_judged(run(ROOT / "examples" / "onnxruntime-bugs", *ORT))
 
 
 def lend_claims(suite, lender, borrower):

@@ -6,7 +6,7 @@ import subprocess
 import xml.etree.ElementTree as ET
 
 import pytest
-from harness import HERE, claimgate, command, environment, group, run
+from harness import HERE, claimgate, command, environment, group, matmul_graph, python_engine, run
 
 
 def on_a_terminal(*arguments, **variables):
@@ -88,7 +88,7 @@ def test_a_results_file_has_a_header_and_an_end(tree, engine):
     assert (header["schema"], header["filter"], header["mode"]) == ("claimgate_results/1", "A*", "B")
     assert header["plugins"][0]["library_version"] == "7.7"
     assert header["plugins"][0]["engines"] == [
-        {"name": "ALPHA", "arch": "gfx942", "raw_arch": "gfx942:xnack-"}
+        {"name": "ALPHA", "arch": "gfx942", "raw_arch": "gfx942:xnack-", "version": "7.7"}
     ]
     assert (record["outcome"], record["sidecar"]) == ("held", "A/A.support.json")
     assert (end["type"], end["passed"], end["records"]) == ("end", True, 1)
@@ -152,3 +152,20 @@ def test_usage_errors_exit_2(tree):
     assert "--nonsense" in claimgate("run", tree, "--nonsense", code=2).err
     assert "ALLOW_BUNDLES" in claimgate("run", tree, env={"HIPDNN_TEST_ALLOW_BUNDLES": 0}, code=2).err
     assert "run" in claimgate("--help", code=0).out
+
+
+def test_failures_of_different_causes_are_not_folded(tree):
+    for rows in range(2, 8):
+        tree.single(f"M{rows}", content=matmul_graph(rows, 3, 3))
+    tree.single("Add")
+    flags = python_engine("""
+        @engine.op("Matmul")
+        @engine.op("add")
+        def kernel(a, b):
+            if len(a) > 3:
+                raise KeyError("tile") if len(a) > 5 else ValueError(f"{len(a)} rows")
+            return a * 0
+    """)
+    text = run(tree, *flags, code=1).out
+    assert (text.count("FAIL mismatch"), text.count("FAIL execution-failed")) == (2, 2)
+    assert text.count("1 more case like it") == 3

@@ -2,7 +2,6 @@
 
 import json
 import math
-import struct
 from pathlib import Path
 
 import pytest
@@ -13,27 +12,20 @@ from harness import (
     commit,
     entry,
     graph,
+    matmul_graph,
     pointwise_node,
     python_engine,
+    right_only_on_ordinary_inputs,
     run,
     tensor,
+    write_tensors,
 )
 
-ZERO_WEIGHTS = {"4": {"kind": "fixed", "value": 0}}
 MATMUL = {"type": "MatmulAttributes", "inputs": {"a_tensor_uid": 1, "b_tensor_uid": 4}}
 
 
-def right_only_on_ordinary_inputs(tree, **more):
-    """The scripted engine gives zeros for the product, which is right only with these weights."""
-    content = add_graph("A", (2, 2))
-    content["tensors"] += [tensor(4, "weights", (2, 2)), tensor(5, "product", (2, 2))]
-    content["nodes"] += graph("", [{**MATMUL, "outputs": {"c_tensor_uid": 5}}], [])["nodes"]
-    tree.single("A", content=content, inputs=ZERO_WEIGHTS, **more)
-
-
 def write_golden(tree, a, b, total):
-    for uid, values in enumerate([a, b, total], 1):
-        (tree / "A" / f"A.tensor{uid}.bin").write_bytes(struct.pack("<6f", *values))
+    write_tensors(tree / "A", "A.", {1: a, 2: b, 3: total})
 
 
 def test_a_failure_names_its_pass(tree, engine):
@@ -140,9 +132,11 @@ def test_a_pole_that_a_pass_meets_by_chance_is_not_judged(tree):
 
 
 def test_an_exponential_near_the_end_of_double_may_be_an_ulp_off(tree):
-    tensors = [tensor(1, "x", [1], "double"), tensor(2, "y", [1], "double")]
+    tensors = [tensor(1, "x", [3], "double"), tensor(2, "y", [3], "double")]
     node = pointwise_node("exp", 1, output=2) | {"compute_data_type": "double"}
-    tree.single("A", content=graph("A", [node], tensors), inputs={"1": {"kind": "fixed", "value": 708}})
+    tree.single(
+        "A", content=graph("A", [node], tensors), inputs={"1": {"kind": "values", "values": [708, 1, 2]}}
+    )
     engine = python_engine('engine.op("exp")(lambda x: np.exp(x) * (1 + 2**-50))')
     assert run(tree, *engine, code=0).outcomes() == {"A": "passed"}
 
@@ -158,3 +152,11 @@ def test_golden_data_that_the_reference_contradicts_judges_nothing(tree, engine)
     tree.single("A")
     write_golden(tree, [1] * 6, [1] * 6, [*[2] * 5, 2.5])
     assert run(tree, engine.on("execute", "wrong"), code=1).outcomes() == {"A": "bad-golden-data"}
+
+
+def test_every_pass_keeps_a_fill_and_the_passes_that_this_costs_are_counted(tree):
+    tree.single("A", content=matmul_graph(3, 4, 5), inputs={"1": {"kind": "free", "lo": 2, "hi": 3}})
+    flags = python_engine('engine.op("Matmul")(lambda a, b: a @ b * (2 <= a.min() <= a.max() <= 3))')
+    result = run(tree, *flags, code=0)
+    assert "no exact pass, because the metadata sets its inputs" in result.out
+    assert result.out.endswith("1 with a pass waived\n")

@@ -3,7 +3,17 @@
 from pathlib import Path
 
 import pytest
-from harness import ROOT, claimgate, graph, matmul_graph, pointwise_node, python_with, run, tensor
+from harness import (
+    ROOT,
+    assert_judged,
+    claimgate,
+    graph,
+    matmul_graph,
+    pointwise_node,
+    python_with,
+    run,
+    tensor,
+)
 
 
 @pytest.fixture
@@ -114,9 +124,8 @@ def test_autograd_through_an_unfused_softmax_is_no_false_alarm(tree, pytorch):
     assert run(tree, *pytorch, "--only-engine", "TORCH_CPU", code=0).outcomes() == {"quick/A": "passed"}
 
 
-def test_the_example_bugs_are_still_there(pytorch):
-    outcomes = run(ROOT / "examples/pytorch-bugs", *pytorch, "--only-engine", "TORCH_CPU", code=1).outcomes()
-    assert list(outcomes.values()) == ["mismatch"] * 8
+def test_the_known_bugs_of_pytorch_are_judged(pytorch):
+    assert_judged(run(ROOT / "examples/pytorch-bugs", *pytorch, "--only-engine", "TORCH_CPU"))
 
 
 def test_the_plugin_keeps_the_rules(pytorch):

@@ -4,7 +4,18 @@ import json
 from pathlib import Path
 
 import pytest
-from harness import HERE, add_graph, claimgate, entry, group, run, unknown_graph, write_config, write_json
+from harness import (
+    HERE,
+    add_graph,
+    claimgate,
+    commit,
+    entry,
+    group,
+    run,
+    unknown_graph,
+    write_config,
+    write_json,
+)
 
 IDS = [f"c{number}" for number in range(12)]
 
@@ -214,3 +225,78 @@ def test_a_merge_names_a_claimed_arch_with_no_results(tree, engine):
     assert "warning: ALPHA is claimed for gfx1100/linux, for which there are no results" in out
     out = claimgate("merge", *files, "--require-engine=ALPHA@gfx1100", code=1).out
     assert out.count("ALPHA@gfx1100 is not loaded") == 1
+
+
+@pytest.mark.parametrize("failure", ["error", "invalid"])
+def test_a_query_that_errors_fails_a_strict_run_and_a_write_run(claimed, engine, failure):
+    claimed.single("quick/Odd")
+    engine.on("query", failure, "Odd")
+    assert run(claimed, engine, code=0).out.endswith("1 with an error for a verdict\n")
+    for flag in ("--strict", "--write-support-claims"):
+        assert run(claimed, engine, flag, code=1).guards == ["query-failed"]
+    claimgate("run", claimed, "--plugin", engine.file, "--results=all.jsonl", code=0)
+    claimgate("merge", "all.jsonl", "--strict", code=1)
+    claimed.configure(entry("expected_failures", "*Odd", outcomes=["support-unknown"]))
+    run(claimed, engine, "--strict", code=0)
+
+
+def with_stored_data(tree, level="full"):
+    tree.single("A", claims={"ALPHA": HERE})
+    claimgate("golden", "write", tree, code=0)
+    tree.single("A", level)
+    return sorted(tree.path.glob("A/*.bin"))
+
+
+@pytest.mark.parametrize("level", ["full", "executable"])
+def test_stored_inputs_that_are_gone_fail_if_strict(tree, engine, level):
+    for file in with_stored_data(tree, level):
+        file.unlink()
+    assert run(tree, engine, code=0).out.endswith("1 without their stored data\n")
+    assert run(tree, engine, "--strict", code=1).guards == ["checked-less"]
+
+
+def test_stored_inputs_that_git_ignores_fail_if_strict(tree, engine):
+    with_stored_data(tree)
+    Path(".gitignore").write_text("*.bin\n")
+    commit()
+    assert run(tree, engine, code=0).out.endswith("1 with stored data that git ignores\n")
+    assert run(tree, engine, "--strict", code=1).guards == ["checked-less"]
+    (tree / "A/A.tensors.dvc").write_text("md5: 1\n")
+    run(tree, engine, "--strict", code=0)
+
+
+def test_a_git_lfs_pointer_of_the_tensors_size_is_no_data(tree, engine):
+    pointer = f"version https://git-lfs.github.com/spec/v1\noid sha256:{'a' * 64}\nsize 128\n"
+    tree.single("A", claims={"ALPHA": HERE}, content=add_graph("A", [len(pointer) // 4]))
+    for uid in (1, 2):
+        (tree / f"A/A.tensor{uid}.bin").write_text(pointer)
+    record = run(tree, engine, code=1).record("A")
+    assert record["outcome"] == "bad-golden-data" and "git lfs pull" in record["reason"]
+    assert "Git LFS pointer" in claimgate("lint", tree, code=1).out
+
+
+def test_a_native_form_of_an_unknown_kind_fails_if_strict(tree, engine):
+    tree.single("A", "buildable", {"ALPHA": HERE}, add_graph() | {"native": {"onxx": {}}})
+    assert run(tree, engine, code=0).out.endswith("1 with a native form passed over\n")
+    assert run(tree, engine, "--strict", code=1).guards == ["checked-less"]
+
+
+def test_the_last_line_names_the_claims_of_engines_that_did_not_load(claimed, engine):
+    claimed.single("quick/B", claims={"BETA": HERE, "GAMMA": HERE})
+    assert run(claimed, engine, code=0).out.endswith("2 claims not checked, since not loaded: BETA, GAMMA\n")
+
+
+@pytest.mark.parametrize(
+    "variables, told",
+    [
+        ({"GTEST_FILTER": "*.c1"}, "narrowed by GTEST_FILTER=*.c1"),
+        ({"GTEST_TOTAL_SHARDS": 2, "GTEST_SHARD_INDEX": 1}, "by GTEST_TOTAL_SHARDS=2 GTEST_SHARD_INDEX=1"),
+        (
+            {"HIPDNN_TEST_VERIFICATION_MODE": "golden"},
+            "waived; narrowed by HIPDNN_TEST_VERIFICATION_MODE=golden",
+        ),
+    ],
+)
+def test_the_last_line_names_a_variable_that_narrowed_the_run(claimed, engine, variables, told):
+    claimgate("golden", "write", claimed, code=0)
+    assert run(claimed, engine, "--strict", env=variables, code=0).out.endswith(told + "\n")

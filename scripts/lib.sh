@@ -3,7 +3,8 @@
 
 cd "$(dirname "${BASH_SOURCE[0]}")/.." || exit
 
-export CLAIMGATE_CONDA_DIR=${CLAIMGATE_CONDA_DIR:-${XDG_CACHE_HOME:-$HOME/.cache}/claimgate/conda}
+cache=${XDG_CACHE_HOME:-$HOME/.cache}/claimgate
+export CLAIMGATE_CONDA_DIR=${CLAIMGATE_CONDA_DIR:-$cache/conda}
 
 # The project's files that match the patterns, NUL-separated, committed or not.
 tracked() {
@@ -62,6 +63,20 @@ install_conda_environment() {
     echo "Installing $* from conda-forge into $prefix"
     micromamba create --quiet --yes --prefix "$prefix" --override-channels --channel conda-forge "$@"
     echo "$*" >"$prefix/.specs"
+}
+
+# Creates the virtual environment of the tests, once, and puts it first on PATH.
+use_python_environment() {
+    local prefix=$cache/venv wanted
+    mapfile -t wanted < <(packages_of python)
+    if [[ ! -f $prefix/.specs || $(<"$prefix/.specs") != "${wanted[*]}" ]]; then
+        install_packages test
+        echo "Installing ${wanted[*]} from PyPI into $prefix"
+        python3 -m venv --clear "$prefix"
+        "$prefix/bin/pip" install --quiet "${wanted[@]}"
+        echo "${wanted[*]}" >"$prefix/.specs"
+    fi
+    export PATH=$prefix/bin:$PATH
 }
 
 # Configures and builds a preset. Further arguments go to `cmake --build`.

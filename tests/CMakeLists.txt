@@ -20,12 +20,12 @@ claimgate_add_subdirectories(engines)
 add_subdirectory(fuzz)
 
 # Scenario tests drive the built program. Each file is one test, so that ctest can run them side by side.
-find_program(CLAIMGATE_PYTEST NAMES pytest-3 pytest)
+# pytest is found on PATH when they run, where scripts/test has put it.
 file(GLOB scenario_files CONFIGURE_DEPENDS cli/test_*.py)
 foreach(file ${scenario_files})
     cmake_path(GET file STEM name)
     string(REGEX REPLACE "^test_" "cli." name ${name})
-    add_test(NAME ${name} COMMAND ${CLAIMGATE_PYTEST} -q -rs ${file} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+    add_test(NAME ${name} COMMAND pytest -q -rs ${file} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
     set_tests_properties(${name} PROPERTIES
         ENVIRONMENT "CLAIMGATE_BUILD_DIR=${PROJECT_BINARY_DIR};PYTHONDONTWRITEBYTECODE=1" TIMEOUT 1200)
 endforeach()

@@ -167,6 +167,16 @@ private:
         return declaration;
     }
 
+    void name_symbolic_axes(const onnx::ValueInfoProto& declared, OnnxValue& value) const {
+        std::vector<std::string> names;
+        for (int axis = 0; axis < declared.type().tensor_type().shape().dim_size(); ++axis) {
+            names.push_back(symbol_of(declared, axis));
+        }
+        if (!is_test() && !std::ranges::all_of(names, &std::string::empty)) {
+            value.axis_names = std::move(names);
+        }
+    }
+
     OnnxValue model_input(const onnx::ValueInfoProto& input, std::size_t index) {
         const Declaration declaration = declaration_of(input);
         if (is_test() && input.type().has_tensor_type()) {
@@ -174,14 +184,11 @@ private:
         }
         OnnxValue value{declaration.element, declaration.dims()};
         for (int axis = 0; axis < input.type().tensor_type().shape().dim_size(); ++axis) {
-            const std::string& symbol = value.axis_names.emplace_back(symbol_of(input, axis));
             if (!(*declaration.extents)[axis]) {
-                unbound_.emplace(symbol, input.name());
+                unbound_.emplace(symbol_of(input, axis), input.name());
             }
         }
-        if (std::ranges::all_of(value.axis_names, &std::string::empty)) {
-            value.axis_names.clear();
-        }
+        name_symbolic_axes(input, value);
         return value;
     }
 
@@ -223,6 +230,7 @@ private:
         for (const onnx::ValueInfoProto& value : source.value_info()) {
             if (const auto own = scope.names.find(value.name()); own != scope.names.end()) {
                 declared_.try_emplace(own->second, declaration_of(value));
+                name_symbolic_axes(value, model_.values.at(own->second));
             }
         }
         add_outputs(source, scope, graph);

@@ -18,6 +18,22 @@ std::string low_bytes(const Field& field, std::size_t size) {
     return bytes;
 }
 
+std::optional<std::pair<double, double>> byte_range_of(const onnx::TensorProto& tensor) {
+    const bool is_signed = tensor.data_type() == onnx::TensorProto::INT8;
+    if (!is_signed && tensor.data_type() != onnx::TensorProto::UINT8) {
+        return std::nullopt;
+    }
+    const std::string bytes = tensor.raw_data() + low_bytes(tensor.int32_data(), 1);
+    if (bytes.empty()) {
+        return std::nullopt;
+    }
+    const auto number = [=](char byte) {
+        return is_signed ? int{static_cast<std::int8_t>(byte)} : int{static_cast<std::uint8_t>(byte)};
+    };
+    const auto [lowest, highest] = std::ranges::minmax(bytes, {}, number);
+    return std::pair<double, double>(number(lowest), number(highest));
+}
+
 }  // namespace
 
 void parse_proto(const fs::path& file, google::protobuf::Message& message, std::string_view what) {
@@ -38,6 +54,7 @@ OnnxValue value_of(const onnx::TensorProto& tensor, std::int64_t most_bytes) {
     }
     const std::size_t size = native::bytes_of(value.element, {});
     const std::int64_t wanted = native::bytes_of(value.element, *value.dims);
+    value.byte_range = byte_range_of(tensor);
     if (size == 0 || tensor.data_location() == onnx::TensorProto::EXTERNAL || wanted > most_bytes) {
         return value;
     }

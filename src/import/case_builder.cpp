@@ -94,6 +94,31 @@ void CaseBuilder::draw_from(Uid uid, double low, double high) {
     }
 }
 
+void CaseBuilder::fill_with_product(Uid uid, Uid a, Uid b) {
+    // A list repeats. With a prime length, a kernel that takes another channel's scale goes wrong.
+    constexpr std::int64_t period = 7;
+    const auto listed_for = [&](Uid factor) {
+        Fill& fill = fills_[factor];
+        const std::int64_t count =
+            fill.values.empty() ? std::min((*this)[factor].element_count(), period) : 0;
+        for (std::int64_t i = 0; i < count; ++i) {
+            const double share = static_cast<double>((3 * i + 2) % period) / period;
+            fill.values.push_back(
+                numerics::round_to((*this)[factor].type, std::lerp(fill.low, fill.high, share)));
+        }
+        return fill.values;
+    };
+    const std::vector<double> first = listed_for(a);
+    const std::vector<double> second = listed_for(b);
+    std::vector<double> products(
+        std::min<std::size_t>(std::max(first.size(), second.size()), (*this)[uid].element_count()));
+    for (std::size_t i = 0; i < products.size(); ++i) {
+        products[i] =
+            numerics::round_to((*this)[uid].type, first[i % first.size()] * second[i % second.size()]);
+    }
+    fill_with(uid, products);
+}
+
 Uid CaseBuilder::named(std::string_view name) const {
     return std::ranges::find(tensors(), name, &Tensor::name)->uid;
 }

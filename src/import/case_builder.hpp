@@ -19,6 +19,8 @@ public:
     void fill_with(Uid uid, std::vector<double> values) { fills_[uid] = {.values = std::move(values)}; }
     // Has an input drawn from this range.
     void draw_from(Uid uid, double low, double high);
+    // Fills one input with the products of two others, which get listed values from their ranges.
+    void fill_with_product(Uid uid, Uid a, Uid b);
     void attach_golden(Uid uid, std::string bytes) { golden_[uid] = std::move(bytes); }
     // Goes into the metadata as {group: {key: text}}.
     void remark(const std::string& group, const std::string& key, const std::string& text) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "import/onnx_learned.hpp"
 #include "import/onnx_lowering.hpp"
 #include "import/onnx_patterns.hpp"
 
@@ -209,7 +210,8 @@ void add_whole_model(const OnnxModel& model, const std::string& origin, Findings
 
 }  // namespace
 
-void find_in_model(const OnnxModel& model, const std::string& origin, Findings& findings) {
+void find_in_model(OnnxModel model, const std::string& origin, Findings& findings) {
+    forget_learned_values(model);
     ModelWalk(model, origin, findings).walk(model.form.graph);
     if (model.form.graph.nodes.size() > 1) {
         add_whole_model(model, origin, findings);
@@ -233,7 +235,9 @@ void find_in_test(const OnnxModel& test, const std::string& name, Findings& find
         ++findings.whole_tests;
     } catch (const Error& reason) {
         ++findings.other_tests[reason.cause()];
-        ModelWalk(test, name, findings).walk(test.form.graph);
+        OnnxModel model = test;
+        forget_learned_values(model);
+        ModelWalk(model, name, findings).walk(model.form.graph);
     }
 }
 

@@ -136,8 +136,41 @@ Uid OnnxLowering::bind(std::size_t index, const std::string& name, const Shape& 
         has_non_finite_input_ =
             has_non_finite_input_ || has_any(value, [](double x) { return !std::isfinite(x); });
         builder.attach_golden(uid, value.bytes.value_or(""));
+    } else if (value.stand_in.is_one_zero_point) {
+        builder.fill_with(uid, {*zero_point(index)});
+    } else if (const auto& range = value.stand_in.range; range && !value.bytes) {
+        builder.draw_from(uid, range->first, range->second);
     }
     return uid;
+}
+
+std::optional<double> OnnxLowering::zero_point(std::size_t index) {
+    const OnnxValue& value = input(index);
+    const std::vector<double> numbers = value.numbers().value_or(std::vector<double>());
+    if (value.is_constant && !numbers.empty()) {
+        return std::ranges::count(numbers, numbers.front()) == std::ssize(numbers)
+                   ? std::optional(numbers.front())
+                   : std::nullopt;
+    }
+    if (!value.stand_in.is_one_zero_point) {
+        return std::nullopt;
+    }
+    // Bytes that are still known here are 4-bit zeros, and a graph lowers unsigned ones by 8.
+    const double zero = value.element == native::OnnxType::UInt4 ? -8 : 0;
+    return zero_points_
+        .try_emplace(node_->inputs[index],
+                     value.bytes ? zero : stand_in_zero_point(value.type(), zero_points_.size()))
+        .first->second;
+}
+
+void OnnxLowering::tie_scales() {
+    const auto& bound = inputs_.tensors;
+    for (const auto& [name, uid] : bound) {
+        const std::vector<std::string>& factors = model[name].stand_in.factors;
+        if (!factors.empty() && bound.contains(factors[0]) && bound.contains(factors[1])) {
+            builder.fill_with_product(uid, bound.at(factors[0]), bound.at(factors[1]));
+        }
+    }
 }
 
 void OnnxLowering::fix(std::size_t index, double value) {
@@ -173,6 +206,7 @@ const OnnxValue& OnnxLowering::expected(const std::string& output) const {
 }
 
 Candidate OnnxLowering::finish(const OnnxExcerpt& excerpt) {
+    tie_scales();
     OnnxBinding binding = inputs_;
     // The native form computes some for itself, so they must keep those values.
     const std::vector<std::string> reads = values_read_by(excerpt.nodes);

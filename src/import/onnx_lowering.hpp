@@ -44,6 +44,8 @@ public:
     Uid read_as(std::size_t index, const std::string& name, Shape view);
     // As int4, whether or not the model's four bits have a sign. Those that have none are lowered by 8.
     Uid read_nibbles(std::size_t index, const std::string& name, Shape view);
+    // The number that a zero point holds throughout, in the model or as its stand-in. Nothing if it varies.
+    std::optional<double> zero_point(std::size_t index);
     // Has the native form give an input this value, which the meaning takes for granted.
     void fix(std::size_t index, double value);
     // `strides` say where its elements lie in the row-major output, if its axes are in another order.
@@ -59,12 +61,14 @@ public:
 
 private:
     Uid bind(std::size_t index, const std::string& name, const Shape& view);
+    void tie_scales();
     const OnnxValue& expected(const std::string& output) const;
 
     bool with_golden_data_;
     bool has_non_finite_input_ = false;
     const OnnxNode* node_ = nullptr;
     std::map<std::string, Uid> made_;
+    std::map<std::string, double> zero_points_;  // The stand-ins so far.
     OnnxBinding inputs_;
     std::map<std::string, const OnnxNode*> deferred_;
 };

@@ -27,6 +27,9 @@ void write_values(json::Writer& out, const std::map<std::string, OnnxValue>& val
             .field("dims", value.dims);
         out.field("axis_names", value.axis_names).field("label", value.label).field("fault", value.fault);
         out.field("constant", value.is_constant).field("weight", value.is_weight);
+        if (value.byte_range) {
+            out.field("lowest", value.byte_range->first).field("highest", value.byte_range->second);
+        }
         out.field("bytes", value.bytes ? std::optional(to_hex(*value.bytes)) : std::nullopt).end_object();
     }
     out.end_object();
@@ -45,6 +48,9 @@ std::map<std::string, OnnxValue> parse_values(const json::Value& object) {
             .bytes = bytes != nullptr ? std::optional(from_hex(bytes->string())) : std::nullopt,
             .label = source.text("label"),
             .fault = source.text("fault")};
+        if (source.given("lowest") != nullptr) {
+            value.byte_range = {source["lowest"].number(), source["highest"].number()};
+        }
         for (const json::Value& axis : source["axis_names"].items()) {
             value.axis_names.emplace_back(axis.string());
         }

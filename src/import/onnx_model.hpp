@@ -11,16 +11,25 @@
 // The helper executable makes one, and hands it over as a line of JSON.
 namespace claimgate::importing {
 
+// How a learned constant is drawn, so that it keeps what engines rely on.
+struct StandIn {
+    std::optional<std::pair<double, double>> range;
+    bool is_one_zero_point = false;    // The same number throughout.
+    std::vector<std::string> factors;  // It is the product of these two scales.
+};
+
 struct OnnxValue {
     native::OnnxType element = native::OnnxType::Undefined;
     std::optional<Dims> dims;
-    std::vector<std::string> axis_names;  // Of an input of the model that has symbolic dimensions.
+    std::vector<std::string> axis_names;  // If the model declares it with symbolic dimensions.
     bool is_constant = false;             // Computed from weights and shapes alone,
     bool is_weight = false;               // or stored in the model.
     // Row-major. Known for small constants, and for all that a test case gives.
     std::optional<std::string> bytes;
     std::string label;  // Its own name, or that of the node that makes it.
     std::string fault;  // Why that node's shapes are not known, though those of its inputs are.
+    std::optional<std::pair<double, double>> byte_range;  // Of a stored 8-bit tensor, however large.
+    StandIn stand_in;                                     // Set by forget_learned_values().
 
     // Unset if graphs have no such type.
     DataType type() const { return native::data_type_of(element); }

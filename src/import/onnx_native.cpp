@@ -21,6 +21,9 @@ public:
             if (auto* body = std::get_if<native::OnnxGraph>(&attribute.value)) {
                 rename(*body);
             }
+            const auto* encoded = std::get_if<native::EncodedAttribute>(&attribute.value);
+            express_if(encoded == nullptr || !encoded->bytes.empty(),
+                       "an attribute holds data that may be learned, and that nothing can stand in for");
         }
         std::ranges::transform(node.outputs, node.outputs.begin(), std::ref(*this));
     }
@@ -60,7 +63,16 @@ Shape shape_holding(const OnnxValue& value) {
                : Shape{DataType::UInt8, {native::bytes_of(value.element, *value.dims)}};
 }
 
-// Larger floating-point constants are weights, and so are 8-bit ones. The rest are settings.
+// Equal excerpts get equal names for their symbolic axes too.
+std::vector<std::string> renamed_axes(const OnnxValue& value, Renamer& renamer) {
+    std::vector<std::string> names;
+    if (!value.is_constant && value.axis_names.size() == value.dims->size()) {
+        std::ranges::transform(value.axis_names, std::back_inserter(names), std::ref(renamer));
+    }
+    return names;
+}
+
+// Whether the form spells it out. A test case's weights are golden data instead.
 bool is_setting(const OnnxValue& value) {
     constexpr std::int64_t most_numbers = 16;
     const bool is_weight_type = value.type() != DataType::Int32 && value.type() != DataType::Int64 &&
@@ -69,6 +81,14 @@ bool is_setting(const OnnxValue& value) {
 }
 
 }  // namespace
+
+double stand_in_zero_point(DataType type, std::size_t nth) {
+    // Near the middle of the type. The first for bytes has equal halves, so it also serves where it holds
+    // 4-bit ones.
+    constexpr std::array unsigned_bytes{0x77, 131, 124, 137};
+    constexpr std::array others{-5, 3, -2, 6};
+    return (type == DataType::UInt8 ? unsigned_bytes : others)[nth % others.size()];
+}
 
 void add_native_form(CaseBuilder& builder, const OnnxModel& model, const OnnxExcerpt& excerpt,
                      const OnnxBinding& binding) {
@@ -83,6 +103,7 @@ void add_native_form(CaseBuilder& builder, const OnnxModel& model, const OnnxExc
     };
     native::OnnxModel form{model.form.ir_version};
     native::OnnxGraph& graph = form.graph;
+    Renamer axis_renamer;
     for (const std::string& name : values_read_by(excerpt.nodes)) {
         const OnnxValue& value = holdable(model, name);
         native::OnnxTensor tensor = tensor_of(name);
@@ -92,7 +113,7 @@ void add_native_form(CaseBuilder& builder, const OnnxModel& model, const OnnxExc
             express_if(tensor.bytes && tensor.bytes->size() <= most_written_bytes,
                        "only a run gives one of its settings");
         }
-        tensor.axis_names = excerpt.is_whole ? value.axis_names : std::vector<std::string>();
+        tensor.axis_names = excerpt.is_whole ? value.axis_names : renamed_axes(value, axis_renamer);
         const bool is_constant = !is_fixed && (tensor.uid ? value.is_weight : value.is_constant);
         (is_constant ? graph.constants : graph.inputs).push_back(std::move(tensor));
     }
@@ -131,6 +152,10 @@ Candidate opaque_case(const OnnxModel& model, const OnnxExcerpt& excerpt, const 
         const Uid uid = binding.tensors[name] = reads.emplace_back(builder.input("x", shape_holding(value)));
         if (with_golden_data) {
             builder.attach_golden(uid, value.bytes.value_or(""));
+        } else if (value.stand_in.is_one_zero_point) {
+            builder.fill_with(uid, {stand_in_zero_point(builder[uid].type, 0)});
+        } else if (const auto& range = value.stand_in.range) {
+            builder.draw_from(uid, range->first, range->second);
         } else if (const std::optional<ValidValues> valid = valid_values(model, excerpt.nodes, name);
                    !valid) {
             has_valid_inputs = false;

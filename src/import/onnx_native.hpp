@@ -18,6 +18,9 @@ struct OnnxBinding {
     std::map<std::string, std::string> fixed_inputs;  // The bytes of those that only one value suits.
 };
 
+// The `nth` of a case, so that a kernel which takes one zero point for another goes wrong.
+double stand_in_zero_point(DataType type, std::size_t nth);
+
 // Gives the builder's graph the excerpt as its native form. Equal excerpts get equal names.
 void add_native_form(CaseBuilder& builder, const OnnxModel& model, const OnnxExcerpt& excerpt,
                      const OnnxBinding& binding);

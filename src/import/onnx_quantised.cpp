@@ -69,21 +69,18 @@ Uid read_scale(OnnxLowering& to, const Quantised& operand, const Shape& view, do
                           [&](Uid scale) { to.builder.draw_from(scale, about / 2, about); });
 }
 
-// Engines choose kernels by a constant zero point, so one that is the same throughout is kept.
-std::optional<double> known_zero_point(const OnnxLowering& to, const Quantised& operand) {
+// Nothing if it varies.
+std::optional<double> known_zero_point(OnnxLowering& to, const Quantised& operand) {
     if (!to.node().has_input(operand.zero_point)) {
         return to.input(operand.x).element == OnnxType::UInt4 ? -8 : 0;
     }
-    const OnnxValue& value = to.input(operand.zero_point);
-    const std::vector<double> numbers = value.numbers().value_or(std::vector<double>());
-    const bool is_known = value.is_constant && !numbers.empty() &&
-                          std::ranges::count(numbers, numbers.front()) == std::ssize(numbers);
-    return is_known ? std::optional(numbers.front()) : std::nullopt;
+    return to.zero_point(operand.zero_point);
 }
 
 // Nothing if it is zero.
 op::Port read_zero_point(OnnxLowering& to, const Quantised& operand, const Shape& view) {
-    if (const std::optional<double> known = known_zero_point(to, operand)) {
+    const bool is_drawn = to.node().has_input(operand.zero_point) && !to.input(operand.zero_point).bytes;
+    if (const std::optional<double> known = known_zero_point(to, operand); known && !is_drawn) {
         return *known == 0
                    ? op::Port()
                    : to.builder.constant("zero_point", *known, {DataType::Int32, Dims(view.dims.size(), 1)});
@@ -93,7 +90,8 @@ op::Port read_zero_point(OnnxLowering& to, const Quantised& operand, const Shape
 
 // For integers as they are usually drawn.
 double scale_to_about_one(OnnxLowering& to, const Quantised& operand, DataType type) {
-    const double high = numerics::fill_for(type).high;
+    const double high =
+        to.input(operand.x).stand_in.range.value_or(std::pair(0, numerics::fill_for(type).high)).second;
     const double mean =
         std::abs((type == DataType::UInt8 ? high / 2 : 0) - known_zero_point(to, operand).value_or(0));
     to.product_of_means *= mean / (mean + high);
@@ -106,6 +104,11 @@ Uid dequantised(OnnxLowering& to, const Quantised& operand, const char* name, Sh
     view.dims = with_rank(view.dims, 1);
     Uid x = read_integers(to, operand.x, name, view);
     const DataType type = builder[x].type;
+    // A fused kernel adds a bias to its sums in 32 bits, so it must leave room for them.
+    if (operand.scale && !to.input(*operand.scale).stand_in.factors.empty()) {
+        constexpr double largest_bias = 1000;
+        builder.draw_from(x, -largest_bias, largest_bias);
+    }
     if (const op::Port zero_point = read_zero_point(to, operand, view)) {
         x = builder.pointwise(PointwiseMode::Sub, {x, *zero_point});
         x = operand.scale ? x : builder.in_integers(x);

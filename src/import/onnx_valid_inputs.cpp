@@ -35,10 +35,15 @@ const OpNames calculating{"Abs",
                           "Mul",
                           "Neg",
                           "Pow",
+                          "PRelu",
+                          "QGemm",
+                          "QLinearConv",
+                          "QLinearConvTranspose",
                           "Sub",
                           "Where"};
 // Zero suits each of their integer inputs.
-const OpNames indexing{"EmbedLayerNormalization",   "GatherBlockQuantized", "GatherElements",  "GatherND",
+const OpNames indexing{"ArrayFeatureExtractor",     "MatMulNBits",          "RoiAlign",        "Scatter",
+                       "EmbedLayerNormalization",   "GatherBlockQuantized", "GatherElements",  "GatherND",
                        "NegativeLogLikelihoodLoss", "RotaryEmbedding",      "ScatterElements", "ScatterND",
                        "SoftmaxCrossEntropyLoss"};
 // Their first input is a setting too.

@@ -217,10 +217,10 @@ private:
         for (const Extents& extents :
              data_sets.empty() ? combinations_of(options_.dims) : std::vector<Extents>()) {
             if (!done.contains(own_part(extents))) {
-                const OnnxModel model = helper_.read({file.string(), extents});
+                OnnxModel model = helper_.read({file.string(), extents});
                 own.insert(model.bound_dims.begin(), model.bound_dims.end());
                 done.insert(own_part(extents));
-                find_in_model(model, file.filename().string(), findings_);
+                find_in_model(std::move(model), file.filename().string(), findings_);
             }
         }
         bound_dims_.insert(own.begin(), own.end());

@@ -1,7 +1,7 @@
 """Records the ops that PyTorch runs in this process, for src/import/torch_trace.cpp.
 
-A line is {"count": N, "call": {"op": NAME, "given": {...}, "results": [...]}}, and counts add up. A tensor is
-its type, dims and strides, and never its contents.
+A line is {"count": N, "call": {"op": NAME, "is_pointwise": BOOL, "given": {...}, "results": [...]}}, and
+counts add up. A tensor is its type, dims and strides, and never its contents.
 """
 
 import atexit
@@ -10,8 +10,10 @@ import math
 import os
 import sys
 import threading
+import time
 from collections import Counter
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import cache, partial
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -31,21 +33,29 @@ KERNEL_KEYS = ("CPU", "CUDA", "CompositeExplicitAutograd", "CompositeExplicitAut
 # A number under one of these names is data, such as a step size. It may have come out of a tensor.
 OPERANDS = {"self", "other", "value", "weight", "fill_value", "start", "end", "step"}
 SCALED_SUMS = ("add", "sub", "rsub")
+# So are the limits of a clamp, but for those that activations are defined by.
+LIMITS = {"min", "max", "min_val", "max_val"}
+USUAL_LIMITS = (0, 1, -1, 6, math.inf, -math.inf)
 IS_A_PIECE = "claimgate: piece of a whole op"
 
 repeats: Counter[str] = Counter()  # Of each call, since it was written.
+repeats_are_due = 0.0  # They are written every second, so that a program which is killed loses few.
 within_whole_op = threading.local()
 
 
 def write(call: str, count: int) -> None:
     """At once, since the program may end in any way."""
-    with open(FOLDER / f"{os.getpid()}.jsonl", "a") as file:
+    # The folder is gone if this process has outlived the command that was traced.
+    with suppress(FileNotFoundError), open(FOLDER / f"{os.getpid()}.jsonl", "a") as file:
         file.write(f'{{"count": {count}, "call": {call}}}\n')
 
 
 def write_repeats() -> None:
+    global repeats_are_due
+    repeats_are_due = time.monotonic() + 1
     for call, count in list(repeats.items()):
         if count:
+            repeats[call] -= count
             write(call, count)
 
 
@@ -84,18 +94,21 @@ def arguments_of(op: Op, given: Sequence[object], keywords: dict[str, object]) -
             given[position] if position < len(given) else keywords.get(argument.name, argument.default_value)
         )
         is_factor = argument.name == "alpha" and value != 1 and any(word in name for word in SCALED_SUMS)
-        arguments[argument.name] = described(value, argument.name in OPERANDS or is_factor)
+        is_limit = argument.name in LIMITS and isinstance(value, int | float) and value not in USUAL_LIMITS
+        arguments[argument.name] = described(value, argument.name in OPERANDS or is_factor or is_limit)
     return arguments
 
 
-def record(name: str, arguments: Json, results: object) -> None:
+def record(name: str, arguments: Json, results: object, is_pointwise: bool = False) -> None:
     listed = described(results if isinstance(results, list | tuple) else [results], is_operand=True)
-    call = json.dumps({"op": name, "given": arguments, "results": listed})
+    call = json.dumps({"op": name, "is_pointwise": is_pointwise, "given": arguments, "results": listed})
     if call in repeats:
         repeats[call] += 1
     else:
         repeats[call] = 0
         write(call, 1)
+    if time.monotonic() > repeats_are_due:
+        write_repeats()
 
 
 def mark_pieces(result: torch.Tensor, first_number: int) -> None:
@@ -178,6 +191,7 @@ class Recorder(TorchDispatchMode):  # type: ignore[misc]
                 name if op.namespace == "aten" else f"{op.namespace}.{name}",
                 arguments_of(op, given, keywords),
                 results,
+                torch.Tag.pointwise in op.tags,
             )
         return results
 

@@ -191,13 +191,15 @@ DataType GraphBuilder::compute_type() const {
     if (graph_.compute_type != DataType::Unset) {
         return graph_.compute_type;
     }
-    for (const DataType wide : {DataType::Double, DataType::Int64}) {
-        if (std::ranges::find(tensors(), wide, &Tensor::type) != tensors().end()) {
-            return wide;
-        }
+    const auto has = [&](DataType type) { return std::ranges::count(tensors(), type, &Tensor::type) > 0; };
+    const auto is_real = [](const Tensor& tensor) { return !tensor.is_virtual && is_floating(tensor.type); };
+    if (tensors().empty() || std::ranges::any_of(tensors(), is_real)) {
+        return has(DataType::Double) ? DataType::Double : DataType::Float;
     }
-    return !tensors().empty() && tensors().front().type == DataType::Int32 ? DataType::Int32
-                                                                           : DataType::Float;
+    if (has(DataType::Int64)) {
+        return DataType::Int64;
+    }
+    return tensors().front().type == DataType::Int32 ? DataType::Int32 : DataType::Float;
 }
 
 Graph GraphBuilder::finish() const {

@@ -51,15 +51,16 @@ struct NewCase {
     json::Document document;
     Graph graph;
     std::string identity;
-    std::string golden;  // A hash of its data, if it has any.
-    bool is_in_tree = false;
+    std::string golden;                    // A hash of its data, if it has any.
+    std::vector<const Candidate*> equals;  // Those that it stands for, and its own.
+    std::optional<Level> level_in_tree;    // The highest, if the tree has it.
     bool is_claimed = false;
 };
 
 // Each graph once, or once for each set of golden data that it came with.
 std::vector<NewCase> distinct_new_cases(const std::vector<Input>& inputs) {
     std::vector<NewCase> new_cases;
-    std::set<std::string> seen;
+    std::map<std::string, std::size_t> seen;
     for (const bool with_golden : {true, false}) {
         for (const Input& input : inputs) {
             for (const Candidate& candidate : input.findings.candidates) {
@@ -67,10 +68,12 @@ std::vector<NewCase> distinct_new_cases(const std::vector<Input>& inputs) {
                     continue;
                 }
                 NewCase new_case(candidate, input.name);
-                if (seen.insert(new_case.hash()).second) {
-                    seen.insert(new_case.identity);
+                const auto [known, is_new] = seen.emplace(new_case.hash(), new_cases.size());
+                if (is_new) {
+                    seen.emplace(new_case.identity, new_cases.size());
                     new_cases.push_back(std::move(new_case));
                 }
+                new_cases[known->second].equals.push_back(&candidate);
             }
         }
     }
@@ -103,7 +106,8 @@ void find_in_tree(std::vector<NewCase>& new_cases, const fs::path& tree, std::ve
         for (auto match = first; match != last; ++match) {
             NewCase& new_case = *match->second;
             if (new_case.golden.empty() || has_data_of(held, new_case)) {
-                new_case.is_in_tree = true;
+                new_case.level_in_tree =
+                    std::max(new_case.level_in_tree, std::optional(held.metadata.level()));
                 new_case.is_claimed = new_case.is_claimed || sidecar.claims().mentions(held.id);
             }
         }
@@ -133,7 +137,8 @@ class Planner {
 public:
     Planner(const Destination& destination, Imported& report) : destination_(destination), report_(report) {}
 
-    void add(const NewCase& new_case) {
+    // Gives the case's level.
+    Level add(const NewCase& new_case) {
         const Candidate& source = *new_case.candidate;
         const std::string title =
             source.title.empty() ? topology_name(new_case.graph, source.label) : plain_name(source.title);
@@ -152,9 +157,10 @@ public:
                 sweep.write.files.emplace_back(sformat("{}/tensor{}.bin", folder, uid), bytes);
             }
         }
-        write_metadata(entry.key("metadata"), new_case);
+        const Level level = write_metadata(entry.key("metadata"), new_case);
         check_expansion(sweep, sweep.new_cases.emplace_back(entry.end_object().text()), new_case);
         ++report_.new_cases[key];
+        return level;
     }
 
     std::vector<FolderWrite> finish() {
@@ -221,7 +227,7 @@ private:
         return id;
     }
 
-    void write_metadata(json::Writer& out, const NewCase& new_case) {
+    Level write_metadata(json::Writer& out, const NewCase& new_case) {
         const json::Document given(new_case.candidate->metadata, new_case.candidate->origin);
         const Metadata metadata = parse_metadata(&given.root());
         const std::optional<Level> chosen = destination_.level ? destination_.level : metadata.declared_level;
@@ -252,6 +258,7 @@ private:
         field("generator", "claimgate import");
         field("reference_source", new_case.golden.empty() ? "claimgate" : new_case.candidate->origin);
         out.end_object();
+        return chosen.value_or(depth.level);
     }
 
     // A graph's own text could look like a placeholder.
@@ -276,11 +283,15 @@ Imported merge(std::vector<NewCase>& new_cases, const Destination& destination) 
     }
     Planner planner(destination, report);
     for (const NewCase& new_case : new_cases) {
-        if (new_case.is_in_tree) {
+        std::optional<Level> level = new_case.level_in_tree;
+        if (level) {
             ++report.already_there;
             report.unclaimed += new_case.is_claimed ? 0 : 1;
-        } else {
-            planner.add(new_case);
+        } else if (const Level planned = planner.add(new_case); !destination.only_checks) {
+            level = planned;
+        }
+        for (const Candidate* candidate : level ? new_case.equals : std::vector<const Candidate*>()) {
+            report.levels[candidate] = *level;
         }
     }
     if (!destination.only_checks) {

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <array>
 #include <cstdint>
 #include <map>
 #include <string>
@@ -42,22 +41,32 @@ struct Work {
     }
 };
 
+// An op that became some candidates, and all its repeats.
+struct Expressed {
+    std::size_t first_candidate = 0;
+    std::size_t candidates = 0;
+    Work work;
+};
+
 // What was read from one input.
 struct Findings {
     using OpAndReason = std::pair<std::string, std::string>;
 
     std::vector<Candidate> candidates;
     std::map<OpAndReason, std::uint64_t> left_out;
-    // By the level of its cases. With the next, this is all that was met.
-    std::array<Work, levels.words.size()> expressed;
-    double arithmetic_left_out = 0;  // As far as it is known.
+    std::vector<Expressed> expressed;  // With those left out, this is all that was met.
+    double arithmetic_left_out = 0;
+    std::uint64_t ops_of_unknown_size = 0;  // Any one of them could be most of the arithmetic.
     std::vector<std::string> remarks;
     std::uint64_t constant_nodes = 0;
     // ONNX test cases that became one graph with golden data, and the others by reason.
     std::uint64_t whole_tests = 0;
     std::map<std::string, std::uint64_t> other_tests;
 
-    void count(Level level, const Work& work) { expressed[static_cast<std::size_t>(level)] += work; }
+    // Counts an op that the last so many candidates stand for.
+    void count(const Work& work, std::size_t last = 1) {
+        expressed.push_back({candidates.size() - last, last, work});
+    }
 };
 
 }  // namespace claimgate::importing

@@ -42,6 +42,8 @@ struct Imported {
     std::uint64_t already_there = 0;                 // Distinct graphs that the tree held.
     std::uint64_t unclaimed = 0;                     // Those of them on which no engine has a claim.
     std::vector<std::string> warnings;
+    // The level of each candidate's case in the tree. One that a check finds missing has none.
+    std::map<const Candidate*, Level> levels;
 
     std::uint64_t new_case_count() const;
 };

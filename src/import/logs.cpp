@@ -76,8 +76,7 @@ void LogReader::read(std::string_view line, bool is_last) {
     const auto take = [&](const LogRecord& record, std::string_view kind, Converter converter) {
         kinds_.insert(kind);
         if (is_last && !record.is_surely_whole) {
-            ++findings_.left_out[{std::string(record.op.substr(0, longest_op)),
-                                  "the log ends before its line does"}];
+            leave_out(record.op, "the log ends before its line does");
         } else {
             count(record.op, record.text, converter);
         }
@@ -95,7 +94,7 @@ void LogReader::read(std::string_view line, bool is_last) {
             if (error.place().line > 0) {
                 throw;
             }
-            ++findings_.left_out[{"benchdnn", malformed(error)}];
+            leave_out("benchdnn", malformed(error));
         }
     }
     if (records_ > before && command != trim(line)) {
@@ -109,11 +108,16 @@ void LogReader::count(std::string_view op, std::string_view record, Converter co
     if (verdict == verdicts_.end()) {
         verdict = verdicts_.emplace(record, convert(record, converter)).first;
     }
-    if (const auto& [reason, level, arithmetic] = verdict->second; reason.empty()) {
-        findings_.count(level, {1, arithmetic});
+    if (const auto& [reason, expressed, arithmetic] = verdict->second; reason.empty()) {
+        findings_.expressed[expressed].work += {1, arithmetic};
     } else {
-        ++findings_.left_out[{std::string(op.substr(0, longest_op)), reason}];
+        leave_out(op, reason);
     }
+}
+
+void LogReader::leave_out(std::string_view op, const std::string& reason) {
+    ++findings_.left_out[{std::string(op.substr(0, longest_op)), reason}];
+    findings_.ops_of_unknown_size += reason == only_moves_data ? 0 : 1;
 }
 
 LogReader::Verdict LogReader::convert(std::string_view record, Converter converter) {
@@ -121,14 +125,15 @@ LogReader::Verdict LogReader::convert(std::string_view record, Converter convert
         if (record.size() > longest_line) {
             throw Error(sformat("it is longer than {}", counted(longest_line, "byte")));
         }
-        Verdict verdict;
-        for (Candidate& candidate : converter(record)) {
+        Verdict verdict{.expressed = findings_.expressed.size()};
+        std::vector<Candidate> made = converter(record);
+        for (Candidate& candidate : made) {
             candidate.origin = sformat("{}:{}", fs::path(file_).filename().string(), line_number_);
-            verdict.level = std::min(verdict.level, candidate.depth.level);
             verdict.arithmetic += candidate.arithmetic;
             remark(candidate.remark);
             findings_.candidates.push_back(std::move(candidate));
         }
+        findings_.count({}, made.size());
         return verdict;
     } catch (const Inexpressible& reason) {
         return {reason.cause()};

@@ -28,15 +28,16 @@ public:
 private:
     using Converter = std::vector<Candidate> (*)(std::string_view record);
 
-    // Why a record was left out, or else the least level of its graphs and their work.
+    // Why a record was left out, or else its place among the expressed ops, and the work of one call.
     struct Verdict {
         std::string reason;
-        Level level = Level::Full;
+        std::size_t expressed = 0;
         double arithmetic = 0;
     };
 
     void read(std::string_view line, bool is_last);
     void count(std::string_view op, std::string_view record, Converter converter);
+    void leave_out(std::string_view op, const std::string& reason);
     Verdict convert(std::string_view record, Converter converter);
     // Throws, unless such lines are skipped.
     std::string malformed(const Error& error) const;

@@ -86,22 +86,28 @@ Candidate case_of(const OnnxModel& model, const Nodes& nodes, const OnnxExcerpt&
                        with_golden_data);
 }
 
-// Of an op that we do not know, supposing that each row of its first input meets all of its weights.
-double supposed_arithmetic(const OnnxModel& model, const OnnxNode& node) {
-    const auto elements = [&](const std::string& name) {
-        return model[name].dims ? static_cast<double>(product(*model[name].dims)) : 0;
-    };
-    const bool looks_up =
-        node.op.find("Gather") != std::string::npos || node.op.find("Embed") != std::string::npos;
-    const Dims first = node.has_input(0) ? model[node.inputs[0]].dims.value_or(Dims()) : Dims();
-    double count = elements(node.outputs.front());
-    for (const std::string& input : node.inputs) {
-        if (!looks_up && model[input].is_weight && model[input].dims.value_or(Dims()).size() > 1 &&
-            product(first) > 0 && !first.empty()) {
-            count += elements(input) * elements(node.inputs[0]) / static_cast<double>(first.back());
+// Of a node that has no meaning. Most of ONNX's own ops take a few steps for each element. Nothing for the
+// others, and where dims are not known.
+std::optional<double> arithmetic_by_elements(const OnnxModel& model, const OnnxNode& node) {
+    constexpr std::array heavy{
+        "*.*", "*Attention*", "*Conv*", "*MatMul*",          "Det", "DFT",  "Einsum",      "Gemm",
+        "GRU", "LSTM",        "Loop",   "NonMaxSuppression", "RNN", "Scan", "SequenceMap", "STFT"};
+    if (only_moves(node.op)) {
+        return 0;
+    }
+    if (std::ranges::any_of(heavy, [&](const char* pattern) { return glob_matches(pattern, node.op); })) {
+        return std::nullopt;
+    }
+    std::int64_t most = 0;
+    for (const auto* names : {&node.inputs, &node.outputs}) {
+        for (const std::string& name : *names) {
+            if (!name.empty() && !model[name].dims) {
+                return std::nullopt;
+            }
+            most = std::max(most, product(model[name].dims.value_or(Dims())));
         }
     }
-    return count;
+    return static_cast<double>(most);
 }
 
 class ModelWalk {
@@ -145,15 +151,17 @@ private:
     }
 
     void add_and_count(const OnnxNode& node) {
-        const double supposed = only_moves(node.op) ? 0 : supposed_arithmetic(model_, node);
+        std::optional<double> arithmetic = arithmetic_by_elements(model_, node);
         try {
             const Candidate& made = add({&node});
             const bool has_meaning = !made.title.empty() && !only_moves(node.op);
-            findings_.count(made.depth.level, {1, has_meaning ? made.arithmetic : supposed});
+            arithmetic = has_meaning ? made.arithmetic : arithmetic;
+            findings_.count({1, arithmetic.value_or(0)});
         } catch (const Error& reason) {
             ++findings_.left_out[{node.op, reason.cause()}];
-            findings_.arithmetic_left_out += supposed;
+            findings_.arithmetic_left_out += arithmetic.value_or(0);
         }
+        findings_.ops_of_unknown_size += arithmetic ? 0 : 1;
     }
 
     // Its nodes are counted by themselves, with the same reason if they too are left out.
@@ -230,7 +238,7 @@ void find_in_test(const OnnxModel& test, const std::string& name, Findings& find
         Candidate& candidate = findings.candidates.emplace_back(case_of(test, all, all_of(test), true));
         candidate.origin = name;
         candidate.id_stem = name.starts_with("test_") ? name.substr(5) : name;
-        findings.count(candidate.depth.level, {body.nodes.size(), candidate.arithmetic});
+        findings.count({body.nodes.size(), candidate.arithmetic});
         findings.constant_nodes += test.form.graph.nodes.size() - body.nodes.size();
         ++findings.whole_tests;
     } catch (const Error& reason) {

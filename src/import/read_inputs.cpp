@@ -187,7 +187,8 @@ private:
             read_log(file);
         }
         if (is_json && kinds_.empty()) {
-            findings_.count(findings_.candidates.emplace_back(graph_file(file)).depth.level, {1});
+            findings_.candidates.push_back(graph_file(file));
+            findings_.count({1});
             kinds_.insert("a hipDNN graph");
         }
     }

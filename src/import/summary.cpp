@@ -29,14 +29,27 @@ std::string share_of(double part, double whole) {
                                       : sformat("{:.1f}%", std::clamp(percent, 0.1, 99.9));
 }
 
-void print_shares(const Console& console, const Findings& found, std::optional<Level> chosen) {
+// The lowest of its cases' levels in the tree. Nothing if the tree lacks one.
+std::optional<Level> level_of(const Expressed& op, const Findings& found, const Imported& imported) {
+    std::optional<Level> lowest = Level::Full;
+    for (const Candidate& candidate :
+         std::span(found.candidates).subspan(op.first_candidate, op.candidates)) {
+        const auto held = imported.levels.find(&candidate);
+        lowest = held != imported.levels.end() ? std::min(lowest, std::optional(held->second)) : std::nullopt;
+    }
+    return lowest;
+}
+
+void print_shares(const Console& console, const Findings& found, const Imported& imported) {
     constexpr std::array depths{"only accepted", "only built", "only run", "verified"};
     std::array<Work, depths.size()> by_level;
+    Work missing;
     const Work left_out{total(found.left_out), found.arithmetic_left_out};
     Work all = left_out;
-    for (std::size_t level = 0; level < by_level.size(); ++level) {
-        by_level[chosen ? static_cast<std::size_t>(*chosen) : level] += found.expressed[level];
-        all += found.expressed[level];
+    for (const Expressed& op : found.expressed) {
+        const std::optional<Level> level = level_of(op, found, imported);
+        (level ? by_level[static_cast<std::size_t>(*level)] : missing) += op.work;
+        all += op.work;
     }
     const auto print = [&](std::string_view what, auto Work::* measure) {
         const auto share = [&](const Work& part) {
@@ -48,22 +61,25 @@ void print_shares(const Console& console, const Findings& found, std::optional<L
                 line += sformat("{} {}, ", share(by_level[level]), depths[level]);
             }
         }
-        const bool is_known = left_out.ops == 0 || left_out.*measure > 0;
-        console.line(line + (is_known ? share(left_out) + " left out" : "not counting what is left out"));
+        line += missing.ops > 0 ? share(missing) + " not in the tree, " : "";
+        console.line(line + share(left_out) + " left out");
     };
     if (all.ops > 0) {
         print("ops:", &Work::ops);
     }
-    if (all.arithmetic > 0) {
+    if (found.ops_of_unknown_size > 0) {
+        console.line(sformat("  arithmetic: no share can be given, since the size of {} is not known",
+                             counted(found.ops_of_unknown_size, "unverified op")));
+    } else if (all.arithmetic > 0) {
         print("arithmetic:", &Work::arithmetic);
     }
 }
 
-void print_input(const Console& console, const Input& input, std::optional<Level> chosen) {
+void print_input(const Console& console, const Input& input, const Imported& imported) {
     const Findings& found = input.findings;
     Work expressed;
-    for (const Work& work : found.expressed) {
-        expressed += work;
+    for (const Expressed& op : found.expressed) {
+        expressed += op.work;
     }
     std::string line =
         sformat("{}; {} of {} expressed", printable(input.description), with_commas(expressed.ops),
@@ -72,7 +88,7 @@ void print_input(const Console& console, const Input& input, std::optional<Level
         line += sformat(", besides {} on constants and shapes", with_commas(found.constant_nodes));
     }
     console.line(line);
-    print_shares(console, found, chosen);
+    print_shares(console, found, imported);
     for (const std::string& remark : found.remarks) {
         console.line("  " + console.styled(Style::Yellow, printable(remark)));
     }
@@ -111,7 +127,7 @@ void print_left_out(const Console& console, const std::vector<Input>& inputs) {
 void print_summary(const Console& console, const std::vector<Input>& inputs, const Imported& imported,
                    const Destination& destination) {
     for (const Input& input : inputs) {
-        print_input(console, input, destination.level);
+        print_input(console, input, imported);
     }
     print_left_out(console, inputs);
     if (!imported.new_cases.empty()) {

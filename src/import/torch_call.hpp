@@ -18,6 +18,10 @@ public:
     bool is_tensor(std::string_view argument) const { return has(argument) && given_[argument].is_object(); }
     // Whether the recorder kept its value, as it does for settings but not for data.
     bool is_number(std::string_view argument) const { return has(argument) && given_[argument].is_number(); }
+    // Whether it is a number that the recorder left out.
+    bool is_withheld(std::string_view argument) const {
+        return has(argument) && given_[argument].is_string() && given_[argument].string() == "a number";
+    }
     const json::Value& operator[](std::string_view argument) const { return given_[argument]; }
     double number(std::string_view argument) const;
     // A list with one entry stands for the same on every axis.

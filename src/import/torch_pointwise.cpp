@@ -110,14 +110,29 @@ std::vector<Candidate> conversion(const TorchCall& call) {
 op::PointwiseSettings settings_of(const TorchCall& call) {
     const auto setting = [&](const char* argument) {
         express_if(!call.is_tensor(argument), "its limit is a tensor");
-        return call.has(argument) ? std::optional(static_cast<float>(call.number(argument))) : std::nullopt;
+        const bool is_known = call.has(argument) && !call.is_withheld(argument);
+        return is_known ? std::optional(static_cast<float>(call.number(argument))) : std::nullopt;
     };
-    op::PointwiseSettings settings{.relu_lower_clip = setting(call.has("min") ? "min" : "min_val"),
-                                   .relu_upper_clip = setting(call.has("max") ? "max" : "max_val"),
+    const char* low = call.has("min") ? "min" : "min_val";
+    const char* high = call.has("max") ? "max" : "max_val";
+    op::PointwiseSettings settings{.relu_lower_clip = setting(low),
+                                   .relu_upper_clip = setting(high),
                                    .relu_lower_clip_slope = setting("negative_slope"),
                                    .elu_alpha = setting("alpha"),
                                    .softplus_beta = setting("beta")};
-    if (call.name().starts_with("clamp") && !settings.relu_lower_clip) {
+    // A limit that may have come from data gets a stand-in, which some of the usual inputs are past.
+    const float reach = is_floating(call.result().type) ? 0.5F : 3;
+    if (call.is_withheld(low)) {
+        settings.relu_lower_clip = std::min(settings.relu_upper_clip.value_or(0), 0.0F) - reach;
+    }
+    if (call.is_withheld(high)) {
+        settings.relu_upper_clip = std::max(settings.relu_lower_clip.value_or(0), 0.0F) + reach;
+    }
+    // JSON has no infinity.
+    for (auto* limit : {&settings.relu_lower_clip, &settings.relu_upper_clip}) {
+        *limit = *limit && std::isfinite(**limit) ? *limit : std::nullopt;
+    }
+    if ((call.name().starts_with("clamp") || call.has(low)) && !settings.relu_lower_clip) {
         settings.relu_lower_clip = std::numeric_limits<float>::lowest();
     }
     express_if(setting("scale").value_or(1) == 1 && setting("input_scale").value_or(1) == 1, "it is scaled");

@@ -13,6 +13,7 @@ namespace {
 constexpr auto torch_movers = std::to_array<std::string_view>({"_local_scalar_dense",
                                                                "_unsafe_view",
                                                                "arange",
+                                                               "as_strided*",
                                                                "cat",
                                                                "clone",
                                                                "constant_pad_nd",
@@ -52,12 +53,25 @@ bool matches_any(std::span<const std::string_view> patterns, std::string_view na
                                [&](std::string_view pattern) { return glob_matches(pattern, name); });
 }
 
-// Of an op that has no graph, the elements of its results are all that is known.
-double elements_in(const json::Value& results) {
+// Besides those that PyTorch calls pointwise, these take a few steps for each element.
+constexpr auto torch_linear_ops = std::to_array<std::string_view>(
+    {"_foreach_*", "_fused_adam*", "_fused_sgd", "_to_copy",   "all",         "any",
+     "argmax",     "argmin",       "cumsum",     "embedding*", "group_norm*", "index_*",
+     "masked_*",   "max",          "min",        "mse_loss*",  "nll_loss*",   "native_dropout*",
+     "scatter*",   "sort",         "topk",       "upsample_*", "var*"});
+
+// Of the largest tensor, or list of tensors, among these.
+double most_elements_in(const json::Value& values) {  // NOLINT(misc-no-recursion): JSON's depth is bounded.
     double elements = 0;
-    for (const json::Value& result : results.items()) {
-        if (result.is_object() && result.given("dims") != nullptr) {
-            elements += static_cast<double>(product(result["dims"].integers()));
+    if (values.is_array()) {
+        for (const json::Value& item : values.items()) {
+            elements += most_elements_in(item);
+        }
+    } else if (values.is_object() && values.given("dims") != nullptr && values.given("strides") != nullptr) {
+        elements = static_cast<double>(product(values["dims"].integers()));
+    } else if (values.is_object()) {
+        for (const json::Member& member : values.members()) {
+            elements = std::max(elements, most_elements_in(member.value));
         }
     }
     return elements;
@@ -80,23 +94,27 @@ void add_torch_call(const json::Value& source, std::uint64_t count, Findings& fi
     const TorchCall call(source);
     const auto leave_out = [&](const std::string& reason) {
         findings.left_out[{std::string(call.name()), reason}] += count;
-        if (reason != only_moves_data && !matches_any(torch_generators, call.name())) {
-            findings.arithmetic_left_out += static_cast<double>(count) * elements_in(source["results"]);
+        if (reason == only_moves_data || matches_any(torch_generators, call.name())) {
+            return;
+        }
+        if (source.flag("is_pointwise") || matches_any(torch_linear_ops, call.name())) {
+            findings.arithmetic_left_out += static_cast<double>(count) * most_elements_in(source);
+        } else {
+            findings.ops_of_unknown_size += count;
         }
     };
     try {
-        Level level = Level::Full;
         Work work{count};
-        for (Candidate& candidate : graphs_of(call)) {
+        std::vector<Candidate> made = graphs_of(call);
+        for (Candidate& candidate : made) {
             candidate.origin = sformat("aten::{}", call.name());
-            level = std::min(level, candidate.depth.level);
             work.arithmetic += static_cast<double>(count) * candidate.arithmetic;
             if (!candidate.remark.empty() && std::ranges::count(findings.remarks, candidate.remark) == 0) {
                 findings.remarks.push_back(candidate.remark);
             }
             findings.candidates.push_back(std::move(candidate));
         }
-        findings.count(level, work);
+        findings.count(work, made.size());
     } catch (const Inexpressible& reason) {
         leave_out(reason.cause());
     } catch (const Error& error) {

@@ -56,8 +56,9 @@ private:
     Stream errors_;
 };
 
-// Runs a program to its end as a shell would: on this process's streams, and within reach of Ctrl-C. Throws
-// std::system_error if it cannot be started.
+// Runs a program to its end as a shell would, on this process's streams. Meanwhile Ctrl-C or a request to
+// terminate ends that program and all below it, and not this one. Throws std::system_error if it cannot be
+// started.
 Exit run_in_foreground(const Command& command);
 
 }  // namespace claimgate::os

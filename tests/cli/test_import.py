@@ -156,3 +156,13 @@ def test_imports_at_the_same_time_lose_nothing(tree, tmp_path):
 def test_wrong_flags_are_refused(tree, flags):
     assert flags[0] in bring_lines(tree, conv(), flags=flags, code=2).err
     assert claimgate("list", tree).out.count("#") == 0
+
+
+def test_the_shares_are_those_of_the_tree(tree):
+    small, other = "benchdnn --matmul 2x3:3x4", "benchdnn --matmul 2x3:3x5"
+    bring_lines(tree, small, flags=["--level=applicability"])
+    assert "0% verified, 0% only run, 100% only accepted" in bring_lines(tree, small, flags=["--check"]).out
+    assert (
+        "50.0% only accepted, 50.0% not in the tree"
+        in bring_lines(tree, small, other, flags=["--check"], code=1).out
+    )

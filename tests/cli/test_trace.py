@@ -1,11 +1,13 @@
 """`claimgate trace`, on the real PyTorch."""
 
 import re
+import signal
 import subprocess
 import textwrap
 from pathlib import Path
 
-from harness import claimgate, python_with, run
+import pytest
+from harness import claimgate, command, edit, python_with, run
 from importing import cases_in
 
 TRAINING = """
@@ -96,3 +98,81 @@ def test_the_programs_failure_is_passed_on(tree, tmp_path):
     assert "ran no PyTorch op" in claimgate("trace", "--into", tree, "--", "true", code=1).err
     assert "cannot start" in claimgate("trace", "--into", tree, "--", "no-such-program", code=2).err
     assert "after --" in claimgate("trace", "--into", tree, code=2).err
+
+
+def on_pytorch(tree):
+    flags = ["--plugin=pytorch", "--python", python_with("torch"), "--only-engine=TORCH_CPU"]
+    return set(run(tree, *flags, code=0).outcomes().values())
+
+
+def test_a_limit_that_may_have_come_from_data_is_not_kept(tree):
+    trace(
+        tree,
+        """
+        x = torch.tensor([-4321.5, 1234.5, 7, 8])
+        x.clamp(x.min().item(), x.max().item()), x.clamp_max(x.max().item()), x.long().clamp(min=4321)
+        F.hardtanh(x.requires_grad_(), 0, 1234.5).sum().backward()
+        F.relu6(x)
+    """,
+    )
+    assert not re.search(rb"\b(1234|4321)\b", b"".join(tree.snapshot().values()))
+    assert any(case.node["inputs"].get("relu_upper_clip") == 6 for case in cases_in(tree))
+    assert on_pytorch(tree) == {"passed"}
+
+
+def test_mixed_types_and_open_limits_raise_no_false_alarm(tree):
+    trace(
+        tree,
+        """
+        for dtype in (torch.int64, torch.int32, torch.uint8, torch.bfloat16, torch.half, torch.float):
+            x = torch.ones(40, dtype=dtype)
+            x.clamp(max=3), x.clamp(min=1), x.clamp(0, 1)
+            x * torch.ones(40, dtype=torch.bfloat16), x + torch.ones(2, 1, dtype=torch.half), x.double()
+        x.clamp(-torch.inf, 1), x.long().clamp(max=0.5)
+    """,
+    )
+    assert on_pytorch(tree) == {"passed"}
+
+
+def test_a_backward_rmsnorm_goes_by_its_saved_statistic(tree):
+    trace(tree, "F.rms_norm(torch.ones(3, 8, requires_grad=True), [8], eps=0.5).backward(torch.ones(3, 8))")
+    [case] = [case for case in cases_in(tree) if case.ops == ["RMSNormBackward"]]
+    fills = {
+        case["x"]["uid"]: {"kind": "fixed", "value": 0.5},
+        case["inv_rms"]["uid"]: {"kind": "fixed", "value": 0.75**-0.5},
+    }
+    edit(
+        tree / case.key.split("#")[0] / "sweep.json",
+        lambda sweep: sweep["cases"][0]["metadata"].update(inputs=fills),
+    )
+    assert on_pytorch(tree) == {"passed"}
+
+
+def test_no_share_is_given_that_leaves_out_work_of_unknown_size(tree):
+    text = trace(tree, "x = torch.eye(64); x @ x; torch.linalg.inv(x)").out
+    assert "arithmetic: no share can be given" in text
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_a_signal_ends_the_program_and_what_it_ran_is_imported(tree, number):
+    Path("train.py").write_text(
+        "import os, time, torch\ntorch.ones(2).exp()\nprint(os.getpid(), flush=True)\ntime.sleep(600)"
+    )
+    script = f"'{python_with('torch')}' train.py; echo too late"
+    with subprocess.Popen(
+        command("trace", "--into", tree, "--", "bash", "-c", script), stdout=subprocess.PIPE
+    ) as tracer:
+        tracer.stdout.readline()
+        tracer.send_signal(number)
+        # The pipe stays open for as long as the program lives.
+        assert b"Imported 1 case" in tracer.communicate(timeout=60)[0]
+    assert tracer.returncode == 128 + number and ops_in(tree) == {"exp"}
+
+
+def test_a_python_that_is_given_its_own_pythonpath_is_seen(tree):
+    Path("src").mkdir()
+    Path("src/train.py").write_text("import torch\ntorch.ones(2).exp()")
+    claimgate(
+        "trace", "--into", tree, "--", "env", "PYTHONPATH=src", python_with("torch"), "-m", "train", code=0
+    )
+    assert ops_in(tree) == {"exp"}

@@ -1,6 +1,7 @@
 """Batchnorm, layernorm and RMSNorm."""
 
 from collections.abc import Sequence
+from functools import partial
 
 import torch
 import torch.nn.functional as F
@@ -9,7 +10,7 @@ from claimgate.pytorch.call import Call, Results, gradients, require
 
 aten = torch.ops.aten
 
-# Of a backward node that is not given one.
+# What a backward node means if it has neither saved statistics nor an epsilon.
 DEFAULT_EPSILON = 1e-5
 DEFAULT_MOMENTUM = 0.1
 DATA_PORTS = ("x", "y", "dy", "dx")
@@ -130,8 +131,25 @@ def rmsnorm(call: Call) -> Results:
     return {"y": y + call.operand("bias", x.dtype, shape) if call.has("bias") else y}
 
 
+def _has_fused_rmsnorm(device_type: str) -> bool:
+    return device_type == "cuda" and hasattr(aten, "_fused_rms_norm_backward")
+
+
+def _rmsnorm_in_pieces(x: torch.Tensor, scale: torch.Tensor, inv_rms: torch.Tensor) -> torch.Tensor:
+    """The ops that F.rms_norm is made of. A graph has no epsilon, so the saved statistic stands in."""
+    wide = x.to(inv_rms.dtype)
+    squares = wide.pow(2).mean(list(range(-scale.ndim, 0)), keepdim=True)
+    inverse = torch.rsqrt(squares - squares.detach() + inv_rms.pow(-2)) * inv_rms.sign()
+    return (wide * inverse * scale).to(x.dtype)
+
+
 def rmsnorm_backward(call: Call) -> Results:
     x, shape, scale = _rmsnorm_operands(call, in_one_kernel=not call.has("dbias"))
     dy = call.operand("dy", x.dtype)
-    dx, dscale = gradients(lambda x, scale: F.rms_norm(x, shape, scale, DEFAULT_EPSILON), dy, x, scale)
+    rows = [*x.shape[: -len(shape)], *[1] * len(shape)]
+    inv_rms = call.operand("inv_rms", torch.promote_types(x.dtype, torch.float32), rows)
+    if _has_fused_rmsnorm(call.device_type):
+        dx, dscale = aten._fused_rms_norm_backward(dy, x, shape, inv_rms.contiguous(), scale, [True, True])
+    else:
+        dx, dscale = gradients(partial(_rmsnorm_in_pieces, inv_rms=inv_rms), dy, x, scale)
     return {"dx": dx, "dscale": dscale} | ({"dbias": dy.sum_to_size(shape)} if call.has("dbias") else {})

@@ -25,6 +25,20 @@ FROM_THE_RESULT = ("sigmoid_bwd", "tanh_bwd")
 SOFTPLUS_THRESHOLD = 40
 
 
+def _clamp(x: torch.Tensor, low: float, high: float) -> torch.Tensor:
+    """PyTorch refuses a limit past the end of x's type, and gives floats if a limit is one."""
+    ends = torch.finfo(x.dtype) if x.is_floating_point() else torch.iinfo(x.dtype)
+    limits = [
+        None
+        if not ends.min <= limit <= ends.max
+        else limit
+        if x.is_floating_point() or limit % 1
+        else int(limit)
+        for limit in (low, high)
+    ]
+    return x.clamp(*limits) if limits != [None, None] else x.clone()
+
+
 def _relu(call: Call) -> tuple[Function, bool]:
     low, high = call.setting("relu_lower_clip", 0), call.setting("relu_upper_clip", torch.inf)
     slope = call.setting("relu_lower_clip_slope", 0)
@@ -36,7 +50,7 @@ def _relu(call: Call) -> tuple[Function, bool]:
         call.settings["operation"] == "relu_bwd"
     ):  # Versions of PyTorch differ on a clamp's gradient at a clip.
         return lambda x: torch.where(x <= high, F.threshold(x, low, low), high), True
-    return partial(torch.clamp, min=low, max=high), True
+    return partial(_clamp, low=low, high=high), True
 
 
 def _function(call: Call) -> tuple[Function, bool]:

@@ -31,16 +31,18 @@ public:
             throw Error("give the program after --, as in: claimgate trace --into graphs -- python train.py");
         }
         const TemporaryFolder folder;
-        const os::Exit ending = run_recorded(folder.path());
+        const fs::path calls = folder.path() / "calls";
+        create_folder(calls);
+        const os::Exit ending = run_recorded(folder.path(), calls);
         const int its_code = ending.signal != 0 ? first_signal_status + ending.signal : ending.status;
 
         int code = exit_failed;
         const Console errors(stderr);
         const std::string error = errors.styled(Style::Red, "error: ");
-        if (!fs::is_empty(folder.path())) {
+        if (!fs::is_empty(calls)) {
             code = target_.add({importing::Input{script() + ": a PyTorch program",
                                                  importing::plain_name(fs::path(script()).stem().string()),
-                                                 importing::read_torch_trace(folder.path())}},
+                                                 importing::read_torch_trace(calls)}},
                                "--plugin pytorch" + python_flag());
         } else if (ending.succeeded()) {
             errors.line(error +
@@ -56,16 +58,24 @@ public:
     }
 
 private:
-    os::Exit run_recorded(const fs::path& folder) const {
-        std::string search_path = (python_folder() / "tracing").string();
-        if (const auto own = os::environment_variable("PYTHONPATH")) {
-            search_path += ':' + *own;
-        }
+    os::Exit run_recorded(const fs::path& folder, const fs::path& calls) const {
+        const std::string recorder = (python_folder() / "tracing").string();
         // What torch.compile makes would run no op that could be seen.
-        return os::run_in_foreground({program_,
-                                      {{"PYTHONPATH", search_path},
-                                       {"CLAIMGATE_TRACE_FOLDER", folder.string()},
-                                       {"TORCHDYNAMO_DISABLE", "1"}}});
+        os::Command command{program_,
+                            {{"CLAIMGATE_TRACE_FOLDER", calls.string()},
+                             {"CLAIMGATE_TRACE_PYTHONPATH", recorder},
+                             {"TORCHDYNAMO_DISABLE", "1"}}};
+        const auto put_first = [&](const char* variable, const std::string& entry) {
+            const auto own = os::environment_variable(variable);
+            command.environment[variable] = own ? sformat("{}:{}", entry, *own) : entry;
+        };
+        put_first("PYTHONPATH", recorder);
+        if (const fs::path library = python_folder() / "libclaimgate-trace.so"; fs::exists(library)) {
+            // Through a link, since LD_PRELOAD cannot name a path that has a space.
+            fs::create_symlink(library, folder / library.filename());
+            put_first("LD_PRELOAD", (folder / library.filename()).string());
+        }
+        return os::run_in_foreground(command);
     }
 
     std::string script() const {

@@ -1,5 +1,8 @@
 #include "os/process.hpp"
 
+#include <algorithm>
+#include <array>
+#include <atomic>
 #include <csignal>
 #include <cstring>
 #include <thread>
@@ -8,6 +11,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "os/posix/children.hpp"
 #include "os/posix/descriptor.hpp"
 #include "os/posix/pipes.hpp"
 
@@ -45,6 +49,46 @@ std::vector<char*> c_array(const std::vector<std::string>& strings) {
 
 Exit exit_from(const siginfo_t& info) {
     return info.si_code == CLD_EXITED ? Exit{.status = info.si_status} : Exit{.signal = info.si_status};
+}
+
+// While it lives, the signals that would end this process are only noted.
+class HeldSignals {
+public:
+    HeldSignals() {
+        latest = 0;
+        struct sigaction action{};
+        action.sa_flags = SA_SIGINFO;
+        action.sa_sigaction = [](int number, siginfo_t* info, void*) {
+            is_from_terminal = info->si_pid == 0 && number == SIGINT;
+            latest = number;
+        };
+        for (auto& [number, old] : usual_) {
+            ::sigaction(number, &action, &old);
+        }
+    }
+    HeldSignals(const HeldSignals&) = delete;
+    HeldSignals& operator=(const HeldSignals&) = delete;
+    ~HeldSignals() {
+        for (const auto& [number, old] : usual_) {
+            ::sigaction(number, &old, nullptr);
+        }
+    }
+
+    static inline std::atomic<int> latest;
+    static inline std::atomic<bool> is_from_terminal;  // Then the whole foreground group got it too.
+
+private:
+    std::array<std::pair<int, struct sigaction>, 2> usual_{{{SIGINT, {}}, {SIGTERM, {}}}};
+};
+
+void signal_with_descendants(pid_t root, int number) {
+    std::vector family{root};
+    for (std::size_t i = 0; i < family.size(); ++i) {
+        std::ranges::copy(children_of(family[i]), std::back_inserter(family));
+    }
+    for (const pid_t id : family) {
+        ::kill(id, number);
+    }
 }
 
 }  // namespace
@@ -119,15 +163,33 @@ Exit Process::kill() {
 }
 
 Exit run_in_foreground(const Command& command) {
+    using Clock = std::chrono::steady_clock;
+    // A program may save a checkpoint when it is asked to end. A second signal does not wait for that.
+    constexpr std::chrono::seconds time_to_end{10};
+    const HeldSignals signals;
     pid_t id = 0;
     const std::vector<std::string> environment = environment_with(command.environment);
     if (const int failure = ::posix_spawnp(&id, command.arguments.at(0).c_str(), nullptr, nullptr,
                                            c_array(command.arguments).data(), c_array(environment).data())) {
         throw_errno("cannot start " + command.arguments[0], failure);
     }
-    siginfo_t info{};
-    uninterrupted([&] { return ::waitid(P_PID, id, &info, WEXITED); });
-    return exit_from(info);
+    int asked_by = 0;
+    for (auto deadline = Clock::time_point::max();; std::this_thread::sleep_for(Milliseconds{10})) {
+        const int number = HeldSignals::latest.exchange(0);
+        if (number != 0 && asked_by == 0) {
+            asked_by = number;
+            deadline = Clock::now() + time_to_end;
+            if (!HeldSignals::is_from_terminal) {
+                signal_with_descendants(id, number);
+            }
+        } else if (number != 0 || Clock::now() > deadline) {
+            signal_with_descendants(id, SIGKILL);
+        }
+        if (siginfo_t info{}; ::waitid(P_PID, id, &info, WEXITED | WNOHANG) != 0 || info.si_pid != 0) {
+            // A program that ends in good order on request has still been cut short.
+            return asked_by != 0 ? Exit{.signal = asked_by} : exit_from(info);
+        }
+    }
 }
 
 }  // namespace claimgate::os

@@ -49,6 +49,9 @@ sdk::Verdict Assessment::verdict(Engine engine) {
     const auto declined = [&](std::string reason) {
         return sdk::Verdict{number, CLAIMGATE_DECLINED, std::move(reason)};
     };
+    if (!program_.not_as_logged.empty() && engine != Engine::Any) {
+        return declined("the logged problem cannot be replayed, since " + program_.not_as_logged);
+    }
     if (const Choice* slow = first_reference(free_.choices); slow != nullptr && engine != Engine::Any) {
         return declined("oneDNN falls back to its reference implementation " + slow->implementation);
     }

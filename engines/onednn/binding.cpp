@@ -23,6 +23,13 @@ void refuse(dnnl_status_t status, const char* function) {
     }
 }
 
+const char* or_decline(const os::SharedLibrary& library, const char* name) {
+    if (library.address_of(name) == nullptr) {
+        sdk::decline(sformat("this oneDNN is too old to have {}", name));
+    }
+    return name;
+}
+
 void* required_symbol(const os::SharedLibrary& library, const char* name) {
     if (void* address = library.address_of(name)) {
         return address;

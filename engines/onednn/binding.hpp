@@ -23,6 +23,9 @@ using Descriptor = Owned<dnnl_primitive_desc>;
 // Throws if the library lacks the symbol.
 void* required_symbol(const os::SharedLibrary& library, const char* name);
 
+// Gives the name of a function that only later releases have, or declines the graph that needs it.
+const char* or_decline(const os::SharedLibrary& library, const char* name);
+
 template <class Signature>
 Signature* required(const os::SharedLibrary& library, const char* name) {
     return reinterpret_cast<Signature*>(required_symbol(library, name));

@@ -45,7 +45,7 @@ Choice choose(const Library& library, const Call& call, Offer offer) {
     layouts.reserve(call.inputs.size() + call.outputs.size());
     arguments.reserve(layouts.capacity());
     std::vector<const Operand*> tagged;
-    const bool is_copy = std::holds_alternative<Reorder>(call.operation);
+    const bool is_copy = std::holds_alternative<Reorder>(call.operation) && !call.is_native;
     bool reorders = is_copy;
     for (const auto* side : {&call.inputs, &call.outputs}) {
         for (const Operand& operand : *side) {
@@ -66,6 +66,11 @@ Choice choose(const Library& library, const Call& call, Offer offer) {
     for (const Operand* operand : tagged) {
         reorders = reorders || !library.equal(library.chosen_layout(descriptor.get(), operand->argument),
                                               library.layout(operand->view).get());
+    }
+    if (call.overwritten &&
+        !library.equal(library.chosen_layout(descriptor.get(), *call.overwritten),
+                       library.chosen_layout(descriptor.get(), call.outputs.front().argument))) {
+        sdk::decline("to work in place, oneDNN needs a source and a result of the same type and layout");
     }
     std::string implementation = library.implementation(descriptor.get());
     return {offer, std::move(descriptor), std::move(implementation), is_copy, reorders};

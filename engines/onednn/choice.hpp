@@ -17,7 +17,7 @@ struct Choice {
     Offer offer;
     std::shared_ptr<dnnl_primitive_desc> descriptor;
     std::string implementation;
-    bool is_copy;   // The call is a Reorder.
+    bool is_copy;   // The call is a Reorder of our own.
     bool reorders;  // It is, or needs one.
 
     // Names nest, as in "jit_uni_ncsp:conv+ref:any".

@@ -11,6 +11,11 @@ const Layout* Request::operator[](int id) const {
     return found != arguments.end() ? found->layout : nullptr;
 }
 
+bool has_only_a_mask(const Operand& operand) {
+    const DataType usual = (operand.argument & scales_of) != 0 ? DataType::Float : DataType::Int32;
+    return operand.view.type == usual && operand.groups.empty() && !operand.view.is_host_scalar;
+}
+
 int common_type_code(DataType type) {
     switch (type) {
     case DataType::Float:

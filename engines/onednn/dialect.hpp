@@ -46,6 +46,9 @@ public:
 std::unique_ptr<Dialect> dialect_2(const os::SharedLibrary& library);
 std::unique_ptr<Dialect> dialect_3(const os::SharedLibrary& library, int minor_version);
 
+// Whether scales or zero points need no more than a mask to describe them.
+bool has_only_a_mask(const Operand& operand);
+
 // For a type that both versions have; declines any other.
 int common_type_code(DataType type);
 

@@ -77,6 +77,7 @@ public:
         if ((operand.argument & scales_of) != 0) {
             sdk::decline("scales for each argument need oneDNN 3");
         }
+        sdk::require(has_only_a_mask(operand), "such zero points need oneDNN 3");
         set_zero_points_(attributes, operand.argument % scales_of, /*count*/ 1, operand.mask,
                          &given_at_run_time);
     }

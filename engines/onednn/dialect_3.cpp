@@ -1,4 +1,6 @@
 // oneDNN 3 makes a descriptor in one call, and keeps its memory descriptors opaque.
+#include <map>
+
 #include "onednn/dialect.hpp"
 #include "sdk/plugin.hpp"
 
@@ -32,12 +34,16 @@ public:
         : library_(library), minor_version_(minor_version) {}
 
     Owned<Layout> layout(const View& view) const override {
-        return with_strides_(static_cast<int>(view.rank()), view.dims.data(), type_code(view.type),
+        if (view.is_host_scalar) {
+            const char* name = or_decline(library_, "dnnl_memory_desc_create_host_scalar");
+            return Factory<Layout, int>(library_, name, "dnnl_memory_desc_destroy")(type_code(view));
+        }
+        return with_strides_(static_cast<int>(view.rank()), view.dims.data(), type_code(view),
                              view.strides.data());
     }
 
     Owned<Layout> tagged_layout(const View& view, int tag) const override {
-        return with_tag_(static_cast<int>(view.rank()), view.dims.data(), type_code(view.type), tag);
+        return with_tag_(static_cast<int>(view.rank()), view.dims.data(), type_code(view), tag);
     }
 
     void append_eltwise(dnnl_post_ops* chain, const Eltwise& eltwise) const override {
@@ -49,8 +55,22 @@ public:
     }
 
     void set_quantisation(dnnl_primitive_attr* attributes, const Operand& operand) const override {
-        const auto& set = (operand.argument & scales_of) != 0 ? set_scales_ : set_zero_points_;
-        set(attributes, operand.argument % scales_of, operand.mask);
+        const bool is_scale = (operand.argument & scales_of) != 0;
+        const int argument = operand.argument % scales_of;
+        if (has_only_a_mask(operand)) {
+            (is_scale ? set_scales_ : set_zero_points_)(attributes, argument, operand.mask);
+        } else if (operand.view.is_host_scalar) {
+            const char* name =
+                is_scale ? "dnnl_primitive_attr_set_scales_v2" : "dnnl_primitive_attr_set_zero_points_v2";
+            const SetQuantisation<int> set(library_, or_decline(library_, name));
+            set(attributes, argument, operand.mask, 0, nullptr, type_code(operand.view), /*is_on_host*/ 1);
+        } else {
+            const char* name =
+                is_scale ? "dnnl_primitive_attr_set_scales" : "dnnl_primitive_attr_set_zero_points";
+            const SetQuantisation<> set(library_, or_decline(library_, name));
+            set(attributes, argument, operand.mask, static_cast<int>(operand.groups.size()),
+                operand.groups.data(), type_code(operand.view));
+        }
     }
 
     Descriptor describe(const Request& request) const override {
@@ -66,6 +86,9 @@ private:
     template <class... Parameters>
     using Create = DescriptorFactory<dnnl_engine*, Parameters..., const dnnl_primitive_attr*>;
 
+    template <class... More>
+    using SetQuantisation = Procedure<dnnl_primitive_attr*, int, int, int, Extents, int, More...>;
+
     struct Convolutions {
         Create<int, int, Md, Md, Md, Md, Extents, Extents, Extents, Extents> forward;
         Create<int, Md, Md, Md, Extents, Extents, Extents, Extents, Hint> data;
@@ -78,14 +101,22 @@ private:
         }
     }
 
-    int type_code(DataType type) const {
-        constexpr int f8_e5m2 = 9;
-        constexpr int f8_e4m3 = 10;
-        if (type != DataType::Fp8E5M2 && type != DataType::Fp8E4M3) {
-            return common_type_code(type);
+    int type_code(const View& view) const {
+        struct Later {
+            int code, since_minor_version;
+        };
+        static const std::map<DataType, Later> later{{DataType::Fp8E5M2, {9, 4}},
+                                                     {DataType::Fp8E4M3, {10, 4}},
+                                                     {DataType::Int4, {11, 5}},
+                                                     {DataType::Fp8E8M0, {13, 7}},
+                                                     {DataType::Fp4E2M1, {14, 7}}};
+        constexpr int u4 = 12;
+        const auto found = later.find(view.type);
+        if (found == later.end() || (bit_width(view.type) == 4 && !view.has_nibbles)) {
+            return common_type_code(view.type);
         }
-        decline_before(4, data_types[type]);
-        return type == DataType::Fp8E5M2 ? f8_e5m2 : f8_e4m3;
+        decline_before(found->second.since_minor_version, data_types[view.type]);
+        return view.is_u4 ? u4 : found->second.code;
     }
 
     Descriptor make(const Convolution& conv, const Request& r) const {

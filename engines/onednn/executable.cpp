@@ -78,6 +78,25 @@ void evaluate(const Formula& formula, const Addresses& addresses) {
     }
 }
 
+// The first of two elements is in the low half of their byte. An int4 fills its own byte, sign and all.
+void evaluate(const Repack& repack, const Addresses& addresses) {
+    const auto* from = static_cast<const std::uint8_t*>(addresses[repack.from.storage]);
+    auto* to = static_cast<std::uint8_t*>(addresses[repack.to.storage]);
+    const int offset = repack.from.is_u4 || repack.to.is_u4 ? 8 : 0;
+    const int sign = repack.from.type == DataType::Int4 ? 8 : 0;
+    const std::int64_t count = repack.from.storage_elements();
+    for (std::int64_t index = 0; index < count; ++index) {
+        const int shift = index % 2 == 0 ? 0 : 4;
+        if (repack.to.has_nibbles) {
+            const int nibble = (from[index] + offset) & 0xf;
+            to[index / 2] = static_cast<std::uint8_t>((shift == 0 ? 0 : to[index / 2]) | nibble << shift);
+        } else {
+            const int nibble = ((from[index / 2] >> shift) - offset) & 0xf;
+            to[index] = static_cast<std::uint8_t>((nibble ^ sign) - sign);
+        }
+    }
+}
+
 }  // namespace
 
 Executable::Executable(const Library& library, const Program& program, const Choices& choices)
@@ -85,7 +104,7 @@ Executable::Executable(const Library& library, const Program& program, const Cho
     auto choice = choices.begin();
     for (const Step& step : program.steps) {
         std::visit(Overloaded{[&](const Call& call) { add_call(call, *choice++); },
-                              [&](const Formula& formula) { steps_.emplace_back(formula); }},
+                              [&](const auto& own) { steps_.emplace_back(own); }},
                    step);
     }
 }
@@ -93,7 +112,8 @@ Executable::Executable(const Library& library, const Program& program, const Cho
 void Executable::add_call(const Call& call, const Choice& choice) {
     // Where an operand is, and where the primitive is to find it.
     const auto places = [&](const Operand& operand) {
-        const Argument own{operand.argument, keep_layout(operand.view), operand.view.storage};
+        const Argument own{operand.argument, keep_layout(operand.view), operand.view.storage,
+                           operand.view.is_host_scalar};
         Argument used = own;
         if (!tag_in(operand, choice.offer).empty()) {
             used.layout = library_.chosen_layout(choice.descriptor.get(), operand.argument);
@@ -117,6 +137,12 @@ void Executable::add_call(const Call& call, const Choice& choice) {
     }
     if (call.addend) {
         add_copy({DNNL_ARG_SRC, keep_layout(*call.addend), call.addend->storage}, outputs.front().second);
+    }
+    for (Argument& argument : arguments) {
+        if (argument.id == call.overwritten) {
+            add_copy(argument, outputs.front().second);
+            argument.storage = outputs.front().second.storage;
+        }
     }
     add_kernel(choice.descriptor, std::move(arguments));
     for (const auto& [own, used] : outputs) {
@@ -159,12 +185,13 @@ void Executable::run(const sdk::Buffers& buffers) const {
         std::vector<Library::Memory> memories;
         memories.reserve(kernel.arguments.size());
         for (const Argument& argument : kernel.arguments) {
-            memories.push_back({argument.id, argument.layout, addresses[argument.storage]});
+            memories.push_back(
+                {argument.id, argument.layout, addresses[argument.storage], argument.is_host_scalar});
         }
         library_.run(kernel.primitive.get(), memories);
     };
     for (const auto& step : steps_) {
-        std::visit(Overloaded{launch, [&](const Formula& formula) { evaluate(formula, addresses); }}, step);
+        std::visit(Overloaded{launch, [&](const auto& own) { evaluate(own, addresses); }}, step);
     }
     if (!addresses.are_guards_intact()) {
         throw sdk::Refusal(CLAIMGATE_ERROR, "oneDNN wrote past the end of its working memory");

@@ -17,6 +17,7 @@ private:
         int id;
         const Layout* layout;
         Storage storage;
+        bool is_host_scalar = false;
     };
     struct Kernel {
         std::shared_ptr<dnnl_primitive_desc> descriptor;
@@ -33,7 +34,7 @@ private:
     const Library& library_;
     std::vector<Block> blocks_;
     std::vector<Owned<Layout>> layouts_;
-    std::vector<std::variant<Kernel, Formula>> steps_;
+    std::vector<std::variant<Kernel, Formula, Repack>> steps_;
 };
 
 }  // namespace claimgate::onednn

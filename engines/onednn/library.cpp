@@ -93,7 +93,10 @@ Owned<dnnl_primitive_attr> Library::attributes(const Call& call,
     Owned<dnnl_primitive_attr> made = new_attributes_();
     // Otherwise oneDNN allocates a primitive's working memory as soon as it is compiled.
     set_scratchpad_mode_(made.get(), dnnl_scratchpad_mode_user);
-    if (call.math_mode != dnnl_fpmath_mode_strict) {
+    if (call.math_mode_takes_integers) {
+        const char* name = or_decline(file_, "dnnl_primitive_attr_set_fpmath_mode_v2");
+        Procedure<dnnl_primitive_attr*, dnnl_fpmath_mode_t, int>(file_, name)(made.get(), call.math_mode, 1);
+    } else if (call.math_mode != dnnl_fpmath_mode_strict) {
         set_math_mode_(made.get(), call.math_mode);
     }
     for (const Operand& operand : call.inputs) {
@@ -161,7 +164,10 @@ void Library::run(const dnnl_primitive* primitive, std::span<const Memory> memor
     std::vector<Owned<dnnl_memory>> wrappers;
     std::vector<dnnl_exec_arg_t> arguments;
     for (const Memory& memory : memories) {
-        wrappers.push_back(new_memory_(memory.layout, engine_.get(), memory.data));
+        using Scalars = Factory<dnnl_memory, const Layout*, void*>;
+        wrappers.push_back(memory.is_host_scalar ? Scalars(file_, "dnnl_memory_create_host_scalar",
+                                                           "dnnl_memory_destroy")(memory.layout, memory.data)
+                                                 : new_memory_(memory.layout, engine_.get(), memory.data));
         arguments.push_back({dialect_->argument_number(memory.argument), wrappers.back().get()});
     }
     execute_(primitive, stream_.get(), static_cast<int>(arguments.size()), arguments.data());

@@ -38,6 +38,7 @@ public:
         int argument;
         const Layout* layout;
         void* data;
+        bool is_host_scalar;
     };
     // Returns when the primitive has finished.
     void run(const dnnl_primitive* primitive, std::span<const Memory> memories) const;

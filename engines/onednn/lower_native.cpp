@@ -3,6 +3,7 @@
 #include <cmath>
 #include <utility>
 
+#include "base/checked.hpp"
 #include "onednn/lowering.hpp"
 
 namespace claimgate::onednn {
@@ -105,6 +106,8 @@ Operation native_operation(const OnednnProblem& problem) {
         return binary_named(problem.algorithm);
     case Primitive::Reduction:
         return Reduction{algorithm_named(reductions, problem.algorithm), problem.p};
+    case Primitive::Reorder:
+        return Reorder{};
     case Primitive::Softmax:
         break;
     }
@@ -129,6 +132,7 @@ constexpr std::array<int, native::roles.words.size()> argument_numbers{DNNL_ARG_
                                                                        DNNL_ARG_VARIANCE,
                                                                        DNNL_ARG_VARIANCE,
                                                                        scales_of | DNNL_ARG_SRC,
+                                                                       scales_of | DNNL_ARG_SRC_1,
                                                                        scales_of | DNNL_ARG_WEIGHTS,
                                                                        scales_of | DNNL_ARG_DST,
                                                                        zero_points_of | DNNL_ARG_SRC,
@@ -136,15 +140,31 @@ constexpr std::array<int, native::roles.words.size()> argument_numbers{DNNL_ARG_
                                                                        zero_points_of | DNNL_ARG_DST,
                                                                        DNNL_ARG_SRC_1};
 
-Operand native_operand(Lowering& lowering, const native::OnednnArgument& argument) {
+// Adds to `afterwards` what must follow the call for an output to reach its buffer.
+Operand native_operand(Lowering& lowering, const native::OnednnArgument& argument,
+                       std::vector<Step>* afterwards = nullptr) {
     View view = lowering.view(argument.uid);
     view.dims = argument.dims;
     view.strides = argument.strides;
     if (!argument.layout.empty()) {
         tidy_unit_strides(view);
     }
+    if (bit_width(view.type) == 4) {
+        const View bytes = view;
+        view.storage = lowering.temporary(DataType::UInt8, {divide_up(view.storage_elements(), 2)}).storage;
+        view.has_nibbles = true;
+        view.is_u4 = argument.is_u4;
+        if (afterwards == nullptr) {
+            lowering.add(Repack{bytes, view});
+        } else {
+            require(view.storage_elements() == view.element_count(),
+                    "this plugin leaves no gaps in a result of 4 bits");
+            afterwards->emplace_back(Repack{view, bytes});
+        }
+    }
+    view.is_host_scalar = argument.is_host_scalar;
     return {argument_numbers[static_cast<std::size_t>(argument.role)], view, argument.layout,
-            static_cast<int>(argument.mask)};
+            static_cast<int>(argument.mask), argument.groups};
 }
 
 void add_post_ops(Lowering& lowering, const OnednnProblem& problem, Call& call) {
@@ -190,21 +210,26 @@ void lower_native(Lowering& lowering, const OnednnProblem& problem) {
     Call call{.operation = native_operation(problem),
               .pass = passes[static_cast<std::size_t>(problem.propagation)],
               .math_mode = static_cast<dnnl_fpmath_mode_t>(problem.math_mode),
+              .math_mode_takes_integers = problem.math_mode_takes_integers,
               .is_native = true};
-    std::optional<Formula> afterwards;
+    if (problem.is_in_place) {
+        call.overwritten =
+            problem.propagation <= native::Propagation::ForwardTraining ? DNNL_ARG_SRC : DNNL_ARG_DIFF_DST;
+    }
+    std::vector<Step> afterwards;
     const double epsilon = problem.epsilon;
     for (const native::OnednnArgument& argument : problem.arguments) {
-        Operand operand = native_operand(lowering, argument);
         const bool is_written = problem.writes(argument.role);
+        Operand operand = native_operand(lowering, argument, is_written ? &afterwards : nullptr);
         if (argument.role == Role::InvVariance) {
             require(operand.view.type == DataType::Float && operand.view.is_packed(),
                     "inv_variance must be packed floats");
             const View inverse =
                 std::exchange(operand.view, lowering.temporary(DataType::Float, argument.dims));
             if (is_written) {
-                afterwards = Formula{inverse, {operand.view}, [=](const auto& variance) {
-                                         return 1 / std::sqrt(variance.a + epsilon);
-                                     }};
+                afterwards.emplace_back(Formula{inverse, {operand.view}, [=](const auto& variance) {
+                                                    return 1 / std::sqrt(variance.a + epsilon);
+                                                }});
             } else {
                 lowering.add(Formula{
                     operand.view, {inverse}, [=](const auto& r) { return 1 / (r.a * r.a) - epsilon; }});
@@ -212,7 +237,8 @@ void lower_native(Lowering& lowering, const OnednnProblem& problem) {
         }
         // The destination comes first.
         auto& side = is_written ? call.outputs : call.inputs;
-        side.insert(argument.role == Role::Dst ? side.begin() : side.end(), std::move(operand));
+        side.insert(argument.role == Role::Dst || argument.role == Role::DiffSrc ? side.begin() : side.end(),
+                    std::move(operand));
     }
     require(!std::holds_alternative<Normalization>(call.operation) ||
                 std::ranges::count(call.inputs, DNNL_ARG_SRC, &Operand::argument) > 0,
@@ -220,8 +246,8 @@ void lower_native(Lowering& lowering, const OnednnProblem& problem) {
     add_post_ops(lowering, problem, call);
     add_unused_arguments(lowering, problem, call);
     lowering.add(std::move(call));
-    if (afterwards) {
-        lowering.add(std::move(*afterwards));
+    for (Step& step : afterwards) {
+        lowering.add(std::move(step));
     }
 }
 

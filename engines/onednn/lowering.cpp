@@ -50,6 +50,7 @@ Program Lowering::run() && {
         }
     }
     program_.late_scalars = late_scalars();
+    program_.not_as_logged = graph().native != nullptr ? graph().native->not_as_logged : "";
     return std::move(program_);
 }
 
@@ -122,14 +123,6 @@ View Lowering::write_floats(Uid uid, std::int64_t count) {
         copies_out_.push_back(copy(floats, spaced));
     }
     return floats.packed();
-}
-
-void Lowering::add(Call call) {
-    program_.steps.emplace_back(std::move(call));
-}
-
-void Lowering::add(Formula formula) {
-    program_.steps.emplace_back(std::move(formula));
 }
 
 const op::Pointwise* Lowering::fusable_reader(Uid result) const {

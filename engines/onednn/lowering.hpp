@@ -26,8 +26,7 @@ public:
     View read_floats(Uid uid, std::int64_t count);
     View write_floats(Uid uid, std::int64_t count);
 
-    void add(Call call);
-    void add(Formula formula);
+    void add(Step step) { program_.steps.push_back(std::move(step)); }
 
     // The next node, if it is pointwise, keeps the dims of `result`, and is all that ever sees it.
     const op::Pointwise* fusable_reader(Uid result) const;

@@ -108,7 +108,9 @@ struct Operand {
     int argument;  // A DNNL_ARG_ constant.
     View view;
     std::string layout;  // "any" or a tag, in which the primitive is to get a copy.
-    int mask = 0;        // Of scales and zero points.
+    // Of scales and zero points.
+    int mask = 0;
+    Dims groups;
 };
 
 // One run of one primitive.
@@ -120,7 +122,9 @@ struct Call {
     std::vector<PostOp> post_ops;
     std::optional<View> addend;  // For a Sum.
     dnnl_fpmath_mode_t math_mode = dnnl_fpmath_mode_strict;
-    bool is_native = false;  // Its layouts are then not ours to choose.
+    bool math_mode_takes_integers = false;
+    std::optional<int> overwritten;  // An input's argument. It is copied to the first output, and read there.
+    bool is_native = false;          // Its layouts are then not ours to choose.
 };
 
 // Float arithmetic of our own, for the side inputs and outputs that oneDNN defines differently from the
@@ -135,7 +139,12 @@ struct Formula {
     std::function<double(const Element&)> value;
 };
 
-using Step = std::variant<Call, Formula>;
+// Copies a buffer of a 4-bit type to or from a view that has nibbles.
+struct Repack {
+    View from, to;
+};
+
+using Step = std::variant<Call, Formula, Repack>;
 
 // Where a Storage lives: in the buffer of one of the graph's tensors, or else in memory of our own.
 struct Block {
@@ -147,6 +156,7 @@ struct Program {
     std::vector<Step> steps;
     std::vector<Block> blocks;
     std::vector<Uid> late_scalars;
+    std::string not_as_logged;  // Why it is not the problem that the case came from, if it is not.
 };
 
 // Declines what no primitive can express. Whether oneDNN implements the result is not asked here.

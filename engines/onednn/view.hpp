@@ -15,9 +15,15 @@ struct View {
     DataType type;
     Dims dims;
     Dims strides;
+    bool has_nibbles = false;  // Two elements to a byte, as oneDNN wants a 4-bit type. A graph has one.
+    bool is_u4 = false;
+    bool is_host_scalar = false;
 
     std::size_t rank() const { return dims.size(); }
     std::int64_t element_count() const { return product(dims); }
+    std::int64_t storage_elements() const {
+        return Tensor{.dims = dims, .strides = strides}.storage_elements();
+    }
     // Row-major, with no gaps.
     bool is_packed() const;
 

@@ -29,16 +29,32 @@ std::int64_t integer_under(const json::Value& object, std::string_view key) {
 }
 
 OnednnArgument parse_argument(const json::Value& source, const OnednnProblem& problem, Bindings& bindings) {
-    require_known_keys(source, {"name", "tensor_uid", "dims", "strides", "layout", "mask"});
+    require_known_keys(
+        source, {"name", "tensor_uid", "dims", "strides", "layout", "u4", "mask", "groups", "host_scalar"});
     const Role role = source["name"].word(roles);
     const Tensor& tensor = bindings.add(source["tensor_uid"], problem.writes(role));
-    const Tensor view{.dims = parse_extents(source["dims"]), .strides = parse_extents(source["strides"])};
+    const Tensor view{.dims = parse_extents(source["dims"]), .strides = source["strides"].integers()};
+    const auto is_out_of_range = [](std::int64_t stride) {
+        return stride < 0 || stride > std::int64_t{1} << 48;
+    };
     if (view.dims.size() != view.strides.size() || view.dims.empty() ||
+        std::ranges::any_of(view.strides, is_out_of_range) ||
         view.element_count() != tensor.element_count() ||
         view.storage_elements() > tensor.storage_elements()) {
         source.fail(sformat("these dims and strides are not a view of {}", tensor.label()));
     }
-    return {role, tensor.uid, view.dims, view.strides, source.text("layout"), integer_under(source, "mask")};
+    if (source.flag("u4") && tensor.type != DataType::Int4) {
+        source["u4"].fail(sformat("{} is not of the type int4", tensor.label()));
+    }
+    return {role,
+            tensor.uid,
+            view.dims,
+            view.strides,
+            source.text("layout"),
+            source.flag("u4"),
+            integer_under(source, "mask"),
+            source.given("groups") != nullptr ? parse_extents(source["groups"]) : Dims(),
+            source.flag("host_scalar")};
 }
 
 OnednnPostOp parse_post_op(const json::Value& source, const OnednnProblem& problem, Bindings& bindings) {
@@ -86,23 +102,22 @@ void check_roles(const json::Value& source, const OnednnProblem& problem) {
     }
 }
 
-void write_argument(json::Writer& out, const OnednnArgument& argument) {
-    out.begin_object().field("name", roles[argument.role]).field("tensor_uid", argument.uid);
-    out.field("dims", argument.dims).field("strides", argument.strides);
-    if (!argument.layout.empty()) {
-        out.field("layout", argument.layout);
-    }
-    if (argument.mask != 0) {
-        out.field("mask", argument.mask);
-    }
-    out.end_object();
-}
-
 template <class T>
 void write_unless_default(json::Writer& out, std::string_view key, const T& value) {
     if (value != T{}) {
         out.field(key, value);
     }
+}
+
+void write_argument(json::Writer& out, const OnednnArgument& argument) {
+    out.begin_object().field("name", roles[argument.role]).field("tensor_uid", argument.uid);
+    out.field("dims", argument.dims).field("strides", argument.strides);
+    write_unless_default(out, "layout", argument.layout);
+    write_unless_default(out, "u4", argument.is_u4);
+    write_unless_default(out, "mask", argument.mask);
+    write_unless_default(out, "groups", argument.groups);
+    write_unless_default(out, "host_scalar", argument.is_host_scalar);
+    out.end_object();
 }
 
 }  // namespace
@@ -119,10 +134,12 @@ bool OnednnProblem::writes(Role role) const {
 OnednnProblem parse_onednn(const json::Value& source, const Graph& graph) {
     require_known_keys(source, {"primitive", "propagation", "algorithm", "arguments", "post_ops", "fpmath",
                                 "kernel", "strides", "dilates", "padding_l", "padding_r", "flags", "alpha",
-                                "beta", "epsilon", "p", "axis"});
+                                "beta", "epsilon", "p", "axis", "fpmath_on_integers", "in_place"});
     OnednnProblem problem{.primitive = source["primitive"].word(primitives),
                           .propagation = source["propagation"].word(propagations),
                           .algorithm = source.text("algorithm"),
+                          .math_mode_takes_integers = source.flag("fpmath_on_integers"),
+                          .is_in_place = source.flag("in_place"),
                           .flags = source.text("flags"),
                           .axis = integer_under(source, "axis")};
     if (const json::Value* mode = source.given("fpmath")) {
@@ -165,6 +182,8 @@ void write_onednn(json::Writer& out, const OnednnProblem& problem) {
     if (problem.math_mode != MathMode::Strict) {
         out.field("fpmath", math_modes[problem.math_mode]);
     }
+    write_unless_default(out, "fpmath_on_integers", problem.math_mode_takes_integers);
+    write_unless_default(out, "in_place", problem.is_in_place);
     out.key("arguments").begin_array();
     for (const OnednnArgument& argument : problem.arguments) {
         write_argument(out, argument);

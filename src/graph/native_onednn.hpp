@@ -18,10 +18,11 @@ enum class Primitive {
     Binary,
     Reduction,
     Softmax,
+    Reorder,
 };
 inline constexpr auto primitives = spell<Primitive>(
     "primitive", "convolution", "deconvolution", "inner_product", "matmul", "pooling", "batch_normalization",
-    "layer_normalization", "eltwise", "binary", "reduction", "softmax");
+    "layer_normalization", "eltwise", "binary", "reduction", "softmax", "reorder");
 
 enum class Propagation { ForwardInference, ForwardTraining, Backward, BackwardData, BackwardWeights };
 inline constexpr auto propagations = spell<Propagation>(
@@ -46,6 +47,7 @@ enum class Role {
     Variance,
     InvVariance,
     SrcScales,
+    Src1Scales,
     WeightsScales,
     DstScales,
     SrcZeroPoints,
@@ -55,8 +57,8 @@ enum class Role {
 };
 inline constexpr auto roles = spell<Role>(
     "argument", "src", "src1", "wei", "bia", "dst", "diff_src", "diff_wei", "diff_bia", "diff_dst", "scale",
-    "shift", "diff_scale", "diff_shift", "mean", "variance", "inv_variance", "src_scales", "wei_scales",
-    "dst_scales", "src_zero_points", "wei_zero_points", "dst_zero_points", "operand");
+    "shift", "diff_scale", "diff_shift", "mean", "variance", "inv_variance", "src_scales", "src1_scales",
+    "wei_scales", "dst_scales", "src_zero_points", "wei_zero_points", "dst_zero_points", "operand");
 
 enum class MathMode { Strict, BFloat16, Half, Any };  // With oneDNN's own numbers.
 inline constexpr auto math_modes = spell<MathMode>("fpmath mode", "strict", "bf16", "f16", "any");
@@ -66,8 +68,13 @@ struct OnednnArgument {
     Role role = Role::Operand;
     Uid uid = 0;
     Dims dims, strides;
-    std::string layout;     // "any" or a tag such as "aBcd8b", into which it is reordered. Else as it is.
-    std::int64_t mask = 0;  // Of scales and zero points.
+    std::string layout;  // "any" or a tag such as "aBcd8b", into which it is reordered. Else as it is.
+    bool is_u4 = false;  // The graph has no such type: its int4 holds each number less 8.
+
+    // Of scales and zero points.
+    std::int64_t mask = 0;
+    Dims groups;  // How many elements share each of them, along the last two axes.
+    bool is_host_scalar = false;
 };
 
 struct OnednnPostOp {
@@ -83,6 +90,8 @@ struct OnednnProblem {
     std::vector<OnednnArgument> arguments;
     std::vector<OnednnPostOp> post_ops;
     MathMode math_mode = MathMode::Strict;
+    bool math_mode_takes_integers = false;
+    bool is_in_place = false;  // It is given one buffer for src and dst, or for their gradients.
     Dims kernel, strides, dilates, padding_l, padding_r;
     std::string flags;  // A normalisation's, as the log has them.
     float alpha = 0, beta = 0, epsilon = 0, p = 0;

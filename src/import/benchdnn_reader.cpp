@@ -1,7 +1,9 @@
 #include "import/benchdnn_reader.hpp"
 
 #include <algorithm>
+#include <regex>
 #include <set>
+#include <utility>
 
 #include "import/log_record.hpp"
 #include "logs/lines.hpp"
@@ -25,8 +27,10 @@ bool is_about_the_run(std::string_view option) {
                                "attr-deterministic",
                                "attr-scratchpad",
                                "canonical",
+                               "check-alg",
                                "check-ref-impl",
                                "cold-cache",
+                               "cpu-isa-hints",
                                "ctx-exe",
                                "ctx-init",
                                "engine",
@@ -36,6 +40,7 @@ bool is_about_the_run(std::string_view option) {
                                "global-impl",
                                "global-skip-impl",
                                "impl",
+                               "match",
                                "max-ms-per-prb",
                                "mem-check",
                                "mode",
@@ -48,48 +53,89 @@ bool is_about_the_run(std::string_view option) {
     return options.contains(option);
 }
 
+// Other programs have options too, but not these.
+bool is_only_benchdnns(std::string_view option) {
+    static const Names options{"bia-dt", "bia_dt", "bia_mask", "ddt",
+                               "dt",     "dtag",   "reset",    "runtime_dims_masks",
+                               "sdt",    "stag",   "wtag"};
+    return options.contains(option) || option.starts_with("attr-") || is_driver(option);
+}
+
 std::string_view option_in(std::string_view word) {
-    return word.starts_with("--") ? word.substr(2, word.find('=') - 2) : "";
+    const bool is_option = word.starts_with("--") && word.size() > 2 && word[2] != '-';
+    return is_option ? word.substr(2, word.find('=') - 2) : "";
 }
 
-bool is_matmul_descriptor(std::string_view word) {
-    const std::string_view shapes = word.substr(0, word.find_first_not_of("0123456789x:"));
-    const std::string_view name = word.substr(shapes.size());
-    return shapes.find('x') < shapes.find(':') && shapes.find(':') != std::string_view::npos &&
-           (name.empty() || name.starts_with("_n") || name.starts_with('n'));
-}
-
-bool is_descriptor(std::string_view word) {
-    const std::string_view sizes = word.substr(0, word.find('n'));
-    const auto gives = [&](std::string_view key) {
-        const std::size_t at = sizes.find(key);
-        return at != std::string_view::npos && sizes.find_first_of("0123456789", at) == at + key.size();
-    };
-    return is_matmul_descriptor(word) ||
-           (sizes.find_first_not_of("0123456789_bcdghikmopsw") == std::string_view::npos && gives("ic") &&
-            gives("oc"));
-}
-
-// Other programs' logs have options too.
-bool belongs_in_a_batch(std::string_view word) {
-    static const Names options{"alg",  "bia-dt", "bia_dt", "bia_mask",           "cfg",  "dir",     "dt",
-                               "dtag", "mb",     "reset",  "runtime_dims_masks", "stag", "strides", "wtag",
-                               "batch"};
+// Later releases have drivers that we do not know.
+bool names_a_driver(std::string_view word) {
     const std::string_view option = option_in(word);
-    return options.contains(option) || option.starts_with("attr-") || is_about_the_run(option) ||
-           is_driver(option) || is_descriptor(word);
+    return is_driver(option) || (!option.empty() && word.size() == option.size() + 2 && option != "batch" &&
+                                 !is_only_benchdnns(option) && !is_about_the_run(option));
 }
 
-std::vector<std::string_view> words_before_comment(std::string_view line) {
-    std::vector<std::string_view> words = words_of(line);
-    words.erase(std::ranges::find_if(words, [](std::string_view word) { return word.starts_with('#'); }),
-                words.end());
-    std::erase(words, "\\");
+// A descriptor, less its name.
+std::string sizes_in(std::string_view word) {
+    std::string sizes = lowercase(word.substr(0, word.find('n')));
+    sizes.erase(sizes.find_last_not_of('_') + 1);
+    return sizes;
+}
+
+// "2x3:3x4" or "l1t2sic4".
+bool may_be_descriptor(std::string_view word) {
+    static const std::regex form(R"(\d+([x:]\d+)*|([a-z]{1,3}\d[\d.]*(e-\d+)?_*){2,})");
+    constexpr std::size_t longest = 200;
+    const std::string sizes = sizes_in(word);
+    return sizes.size() <= longest && std::regex_match(sizes, form);
+}
+
+// Nothing if it takes an option to tell.
+std::string_view driver_of(std::string_view word) {
+    const std::string sizes = sizes_in(word);
+    const auto has = [&](std::string_view text) { return sizes.find(text) != std::string::npos; };
+    if (has("x") && has(":") && may_be_descriptor(word)) {
+        return "matmul";
+    }
+    if (has("ic") && has("oc") && may_be_descriptor(word)) {
+        return has("k") ? "conv" : "ip";
+    }
+    return "";
+}
+
+bool is_surely_benchdnns(std::string_view word) {
+    return is_only_benchdnns(option_in(word)) || !driver_of(word).empty();
+}
+
+// With no comment and no quotes, and with a list in one word even if a space follows its commas.
+std::vector<std::string> batch_words(std::string_view line) {
+    const auto is_quote = [](char letter) { return letter == '"' || letter == '\''; };
+    const std::vector<std::string_view> all = words_of(line);
+    std::vector<std::string> words;
+    for (auto next = all.begin(); next != all.end() && !next->starts_with('#'); ++next) {
+        std::string word(*next);
+        if (std::erase_if(word, is_quote) % 2 == 1 && word.find('n') != std::string::npos &&
+            may_be_descriptor(word)) {
+            // Its name has spaces.
+            const auto last = std::find_if(next + 1, all.end(),
+                                           [&](std::string_view later) { return is_quote(later.back()); });
+            next = last != all.end() ? last : next;
+        }
+        const bool follows_comma =
+            !words.empty() && words.back().ends_with(',') && words.back().starts_with("--");
+        if (follows_comma && !word.starts_with("--") && (parse_number(word) || !may_be_descriptor(word))) {
+            words.back() += word;
+        } else if (!word.empty()) {
+            words.push_back(std::move(word));
+        }
+    }
     return words;
 }
 
 bool starts_a_command(std::string_view word) {
     return word.ends_with("benchdnn") || word.ends_with("benchdnn.exe") || word == "__REPRO:";
+}
+
+bool is_the_shells(std::string_view word) {
+    return word.find_first_of("|<>&;") == 0 || word.starts_with("2>");
 }
 
 }  // namespace
@@ -101,38 +147,69 @@ BenchdnnReader::BenchdnnReader(const fs::path& file, Handler handler)
     }
 }
 
+BenchdnnReader::Words BenchdnnReader::words_of_whole_line(std::string_view line) {
+    constexpr std::size_t longest = 1 << 20;
+    line = trim(line);
+    if (line.starts_with('#')) {
+        return {};
+    }
+    unfinished_ += line;
+    if (line.ends_with('\\') && line.find('#') == std::string_view::npos && unfinished_.size() < longest) {
+        unfinished_.pop_back();
+        return {};
+    }
+    return batch_words(std::exchange(unfinished_, ""));
+}
+
+bool BenchdnnReader::is_batch_line(const Words& words) const {
+    // A log has other lines that are only numbers.
+    const bool takes_any = kind_ == Kind::Log ? is_driver(driver_) && !follows_command_
+                                              : kind_ == Kind::Batch || !driver_.empty();
+    const bool is_sure = std::ranges::any_of(words, is_surely_benchdnns);
+    const auto fits = [&](std::string_view word) {
+        return !option_in(word).empty() || !driver_of(word).empty() || (takes_any && may_be_descriptor(word));
+    };
+    return std::ranges::all_of(words, fits) || (fits(words.front()) && is_sure);
+}
+
 void BenchdnnReader::read(std::string_view line) {
-    std::vector<std::string_view> words = words_before_comment(line);
+    Words words = words_of_whole_line(line);
+    if (words.empty()) {
+        return;
+    }
     const auto program = std::ranges::find_if(words, starts_a_command);
-    if (program != words.end() &&
-        std::any_of(program, words.end(), [](std::string_view word) { return is_driver(option_in(word)); })) {
+    const auto shows_a_problem = [](std::string_view word) {
+        return is_surely_benchdnns(word) || (may_be_descriptor(word) && !parse_number(word));
+    };
+    if (std::any_of(program, words.end(), shows_a_problem) && (program + 1)->starts_with('-')) {
         words.erase(words.begin(), program + 1);
-        // The shell's part follows.
-        words.erase(std::ranges::find_if(words,
-                                         [](std::string_view word) {
-                                             return word.find_first_of("|<>&;") == 0 ||
-                                                    word.starts_with("2>");
-                                         }),
-                    words.end());
+        words.erase(std::ranges::find_if(words, is_the_shells), words.end());
+        kind_ = Kind::Log;
         options_.clear();
+        follows_command_ = true;
         read_words(words, folder_);
-    } else if (!words.empty() &&
-               (std::ranges::all_of(words, belongs_in_a_batch) || words.front() == "--reset" ||
-                (belongs_in_a_batch(words.front()) && is_descriptor(words.back())))) {
+    } else if (is_batch_line(words)) {
+        if (std::ranges::any_of(words, is_surely_benchdnns)) {
+            kind_ = kind_ == Kind::Unknown ? Kind::Batch : kind_;
+            follows_command_ = false;
+        }
         read_words(words, folder_);
+    } else if (kind_ == Kind::Batch) {
+        handler_("benchdnn", "line unread");
+    } else {
+        kind_ = Kind::Log;
     }
 }
 
-void BenchdnnReader::read_words(const std::vector<std::string_view>& words, const fs::path& folder) {
+void BenchdnnReader::read_words(const Words& words, const fs::path& folder) {
     for (const std::string_view word : words) {
         const std::string_view option = option_in(word);
-        std::string value(word.substr(std::min(option.size() + 3, word.size())));
-        std::erase_if(value, [](char letter) { return letter == '"' || letter == '\''; });
+        const std::string value(word.substr(std::min(option.size() + 3, word.size())));
         if (option == "reset") {
             options_.clear();
         } else if (option == "batch") {
             read_batch(folder / value);
-        } else if (is_driver(option)) {
+        } else if (names_a_driver(word)) {
             driver_ = option;
         } else if (!word.starts_with('-')) {
             expand(word);
@@ -155,23 +232,21 @@ void BenchdnnReader::read_batch(const fs::path& file) {
         open_batches_ = 0;
         throw Error(sformat("batch files name each other more than {} deep, at {}", deepest, file.string()));
     }
-    read_lines(file, {[&](std::string_view line) {
-                   read_words(words_before_comment(trim(line)), file.parent_path());
-               }});
+    const auto read_line = [&](std::string_view line) {
+        read_words(words_of_whole_line(line), file.parent_path());
+    };
+    read_lines(file, {read_line});
+    read_line("");
     --open_batches_;
 }
 
 void BenchdnnReader::expand(std::string_view descriptor) const {
     constexpr std::size_t most_combinations = 4096;
-    descriptor = descriptor.substr(0, descriptor.find('n'));  // Its name.
-    descriptor.remove_suffix(descriptor.ends_with('_') ? 1 : 0);
-    std::string_view driver = driver_;
+    const std::string_view driver = driver_.empty() ? driver_of(descriptor) : driver_;
     if (driver.empty()) {
-        const bool slides = descriptor.find('k') != std::string_view::npos;
-        driver = slides ? "conv" : "ip";
-        driver = is_matmul_descriptor(descriptor) ? "matmul" : driver;
+        throw Error(sformat("no option such as --conv names the driver of \"{}\"", descriptor));
     }
-    std::vector<std::string> problems{sformat("{} {}", driver, descriptor)};
+    std::vector<std::string> problems{sformat("{} {}", driver, sizes_in(descriptor))};
     for (const auto& [option, values] : options_) {
         std::vector<std::string> longer;
         for (const std::string_view value :

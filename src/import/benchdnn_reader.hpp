@@ -17,11 +17,16 @@ public:
     // Batch files are looked for beside `file`, whose folder may also name the driver.
     BenchdnnReader(const fs::path& file, Handler handler);
 
-    // Passes over a line that is not benchdnn's. Throws an Error if it is malformed.
+    // Passes over a line of a log that is not benchdnn's. Throws an Error if it is malformed. An empty line
+    // ends one that was to be continued.
     void read(std::string_view line);
 
 private:
-    void read_words(const std::vector<std::string_view>& words, const fs::path& folder);
+    using Words = std::vector<std::string>;
+
+    Words words_of_whole_line(std::string_view line);
+    bool is_batch_line(const Words& words) const;
+    void read_words(const Words& words, const fs::path& folder);
     void read_batch(const fs::path& file);
     void expand(std::string_view descriptor) const;
 
@@ -29,6 +34,10 @@ private:
     Handler handler_;
     std::string driver_;  // Empty while each descriptor has to tell.
     std::map<std::string, std::string> options_;
+    std::string unfinished_;  // Lines that ended in a backslash.
+    // A file that begins as a batch file is one, until it shows a command.
+    enum class Kind { Unknown, Batch, Log } kind_ = Kind::Unknown;
+    bool follows_command_ = false;
     int open_batches_ = 0;
 };
 

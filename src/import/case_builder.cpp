@@ -123,6 +123,11 @@ Uid CaseBuilder::named(std::string_view name) const {
     return std::ranges::find(tensors(), name, &Tensor::name)->uid;
 }
 
+Uid CaseBuilder::spread_over_blocks(Uid numbers, const Dims& dims, const Dims& block) {
+    const Uid ones = constant("ones", 1, {DataType::Float, dims, Dims(dims.size(), 0)});
+    return add(op::BlockScaleDequantize{ones, numbers, result(), block}).y;
+}
+
 Uid CaseBuilder::maybe_narrowed(Uid x, DataType type) {
     const Uid narrow = pointwise(PointwiseMode::Identity, {x});
     (*this)[narrow].type = type;

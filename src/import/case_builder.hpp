@@ -33,6 +33,8 @@ public:
     Uid softmax(Uid x) { return add(op::Softmax{x, result()}).s; }
     // In six nodes. `reduced` is the dims of x with 1 on its axes.
     Uid log_softmax(Uid x, const Dims& reduced);
+    // One number for each block of a tensor with these dims, repeated throughout the block.
+    Uid spread_over_blocks(Uid numbers, const Dims& dims, const Dims& block);
     // So that a kernel may round it to a narrower type first, but need not.
     Uid maybe_narrowed(Uid x, DataType type);
 

@@ -90,6 +90,9 @@ void LogReader::read(std::string_view line, bool is_last) {
     } else {
         try {
             benchdnn_.read(command);
+            if (is_last) {
+                benchdnn_.read("");
+            }
         } catch (const Error& error) {
             if (error.place().line > 0) {
                 throw;

@@ -16,7 +16,7 @@ native::OnednnPostOp eltwise_step(std::string_view algorithm, double alpha, doub
     if (step.name.starts_with("eltwise_soft_relu")) {
         return {"eltwise_soft_relu", alpha == 0 ? 1 : step.alpha};
     }
-    if (step.name == "eltwise_hardswish" && alpha == 0) {
+    if (step.name == "eltwise_hardswish" && alpha == 0 && beta == 0) {
         return {step.name, 1.0F / 6, 0.5F};
     }
     return step.name == "eltwise_gelu" ? native::OnednnPostOp{"eltwise_gelu_tanh"} : step;
@@ -56,6 +56,7 @@ Uid PrimitiveLowering::eltwise(const native::OnednnPostOp& step, Uid x) {
             alpha == 0 ? op::PointwiseSettings{} : op::PointwiseSettings{.relu_lower_clip_slope = alpha});
     }
     if (name == "clip" || name == "clip_v2") {
+        express_if(alpha <= beta, "its limits are in the wrong order, so benchdnn skips it");
         return clip(x, alpha, beta);
     }
     if (name == "elu") {

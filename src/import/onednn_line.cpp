@@ -44,10 +44,11 @@ std::optional<Descriptor> parse_descriptor(std::string_view text) {
     express_if(parts[4] != "*", "its shapes are given only at run time");
     descriptor.name = parts[0];
     descriptor.type = onednn_type(parts[1]);
+    descriptor.is_u4 = parts[1] == "u4";
     descriptor.tag = parts[3] == "blocked" ? parts[4] : parts[3];
     // With flags, it also holds sums that only the primitive can ask for.
-    descriptor.is_any = parts[2].find('a') != npos || parts[3] != "blocked" ||
-                        (flags != parts.end() && !flags->starts_with("f0"));
+    descriptor.is_opaque = parts[3] != "blocked" || (flags != parts.end() && !flags->starts_with("f0"));
+    descriptor.is_any = descriptor.is_opaque || parts[2].find('a') != npos;
     if (!parts[5].empty() && parts[5].find_first_not_of("0123456789x") == npos) {
         descriptor.strides = log_dims(parts[5]);
     }
@@ -63,18 +64,27 @@ void add_post_ops(std::string_view list, char separator, std::vector<PostOp>& po
     }
 }
 
-// "src0:0:f32+wei:2". oneDNN 2 logs a value in place of the type.
+// "src0:0:f32:host_scalar+wei:3:f16:32x1+dst:0". oneDNN 2 logs a value in place of the type.
 void add_quantisations(std::string_view list, DataType usual_type, Quantisations& all) {
     for (const std::string_view entry : split(list, '+')) {
         const std::vector<std::string_view> parts = split(entry, ':');
         if (parts.size() < 2) {
             throw Error(sformat("\"{}\" lacks its mask", entry));
         }
-        const std::string_view argument = parts[0] == "src0" ? "src" : parts[0];
-        express_if(parts.size() <= 3 && (argument == "src" || argument == "wei" || argument == "dst"),
-                   "its scales or zero points are in groups, or of another argument");
-        const bool has_type = parts.size() == 3 && parts[2] != "*" && !parse_number(parts[2]);
-        all[argument] = {log_integer(parts[1]), has_type ? onednn_type(parts[2]) : usual_type};
+        Quantisation& given =
+            all[parts[0] == "src0" ? "src" : parts[0]] = {log_integer(parts[1]), usual_type};
+        if (parts.size() > 2 && parts[2] != "*" && !parse_number(parts[2])) {
+            given.type = onednn_type(parts[2]);
+            given.is_u4 = parts[2] == "u4";
+        }
+        for (const std::string_view more : parts | std::views::drop(3)) {
+            if (more == "host_scalar") {
+                given.is_host_scalar = true;
+            } else {
+                express_if(!more.starts_with("dynamic"), "it computes scales of its own");
+                given.groups = log_dims(more);
+            }
+        }
     }
 }
 
@@ -144,8 +154,10 @@ bool continues_onednn_record(std::string_view line, std::string_view next) {
 DataType onednn_type(std::string_view word) {
     using enum DataType;
     static const std::map<std::string_view, DataType> types{
-        {"f64", Double},      {"f32", Float}, {"f16", Half}, {"bf16", BFloat16}, {"f8_e4m3", Fp8E4M3},
-        {"f8_e5m2", Fp8E5M2}, {"s32", Int32}, {"s8", Int8},  {"u8", UInt8}};
+        {"f64", Double},      {"f32", Float},       {"f16", Half},  {"bf16", BFloat16},
+        {"f8_e4m3", Fp8E4M3}, {"f8_e5m2", Fp8E5M2}, {"s32", Int32}, {"s8", Int8},
+        {"u8", UInt8},        {"s4", Int4},         {"u4", Int4},   {"f4_e2m1", Fp4E2M1},
+        {"e8m0", Fp8E8M0}};
     const auto known = types.find(word);
     express_if(known != types.end(), sformat("its data type {} is not imported", word));
     return known->second;
@@ -214,9 +226,11 @@ void PrimitiveLine::read_attribute(std::string_view attribute) {
         express_if(mode != native::math_modes.words.end(),
                    sformat("graphs cannot say its fpmath mode {}", first));
         math_mode = static_cast<native::MathMode>(mode - native::math_modes.words.begin());
+        math_mode_takes_integers = value.ends_with(":true");
     } else {
         // These say how to compute, not what.
-        express_if(name.empty() || name.starts_with("scratchpad") || name == "deterministic",
+        express_if(name.empty() || name.starts_with("scratchpad") || name == "deterministic" ||
+                       (name == "acc-mode" && value == "strict"),
                    sformat("graphs cannot say its attribute {}", name));
     }
 }
@@ -238,11 +252,18 @@ const Descriptor& PrimitiveLine::get(std::initializer_list<std::string_view> nam
     return *found;
 }
 
-std::string_view PrimitiveLine::setting(std::string_view key) const {
+std::optional<std::string_view> PrimitiveLine::find_setting(std::string_view key) const {
     for (const std::string_view word : words_of(auxiliary)) {
         if (word.starts_with(key) && word.substr(key.size(), 1) == ":") {
             return word.substr(key.size() + 1);
         }
+    }
+    return std::nullopt;
+}
+
+std::string_view PrimitiveLine::setting(std::string_view key) const {
+    if (const std::optional<std::string_view> found = find_setting(key)) {
+        return *found;
     }
     throw Error(sformat("it does not give its {}", key));
 }

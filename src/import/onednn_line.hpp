@@ -17,9 +17,11 @@ struct Descriptor {
     DataType type = DataType::Float;
     std::string_view tag;              // Axes as letters, outermost first. Capitals and digits are blocks.
     Dims strides;                      // Given only if there are gaps.
+    bool is_u4 = false;                // Its type is then Int4.
     std::optional<std::int64_t> mask;  // Of a matmul's bias: a bit for each axis that it spans.
 
-    bool is_any = false;  // The primitive chose the layout.
+    bool is_any = false;     // The primitive chose the layout.
+    bool is_opaque = false;  // It holds more than the elements, or holds them in a way that has no tag.
 
     // Nothing if the layout is blocked or opaque.
     std::optional<Dims> strides_for(const Dims& dims) const;
@@ -35,6 +37,9 @@ struct PostOp {
 struct Quantisation {
     std::int64_t mask;
     DataType type;
+    bool is_u4 = false;
+    Dims groups;
+    bool is_host_scalar = false;
 };
 using Quantisations = std::map<std::string_view, Quantisation>;
 
@@ -48,6 +53,7 @@ struct PrimitiveLine {
     const Descriptor* find(std::initializer_list<std::string_view> names, int nth = 0) const;
     const Descriptor& get(std::initializer_list<std::string_view> names, int nth = 0) const;
     // The auxiliary field "alg:pooling_max" has the key "alg".
+    std::optional<std::string_view> find_setting(std::string_view key) const;
     std::string_view setting(std::string_view key) const;
     bool has_flag(char flag) const { return setting("flags").find(flag) != std::string_view::npos; }
 
@@ -62,8 +68,9 @@ struct PrimitiveLine {
     std::string_view propagation;
     std::vector<Descriptor> descriptors;
     std::vector<PostOp> post_ops;
-    Quantisations scales, zero_points;  // By "src", "wei" or "dst". oneDNN 2 has scales for "output".
+    Quantisations scales, zero_points;  // By argument, such as "wei". oneDNN 2 has scales for "output".
     native::MathMode math_mode = native::MathMode::Strict;
+    bool math_mode_takes_integers = false;
     std::string_view auxiliary;
     std::string_view problem;
 

@@ -24,10 +24,13 @@ public:
 
     Uid read(const Argument& argument, const std::string& name);
     // Names a tensor in the native form that the primitive sees as packed, with these dims.
-    Uid bind(native::Role role, Uid uid, const Dims& dims, std::int64_t mask = 0);
-    // The oneDNN plugin then goes by the nodes, and the summary says so.
+    Uid bind(native::Role role, Uid uid, const Dims& dims);
+    // The oneDNN plugin then goes by the nodes, and never calls that optimized. The summary says so.
     void drop_native_form(const std::string& reason) { why_not_native_ = reason; }
 
+    // Each applies what the line has for an argument such as "src", if it has any.
+    Uid less_zero_points(Uid x, std::string_view argument);
+    Uid scaled(Uid x, std::string_view argument);
     // Reads an operand of a sum of products, less its zero points.
     Uid read_factor(const Argument& argument, const std::string& name);
     // Takes such a sum through the scales of its operands. The weights' may have `channel_mask`, and then
@@ -43,16 +46,24 @@ public:
     const PrimitiveLine& line;
     CaseBuilder builder;
     native::OnednnProblem problem;
+    double typical_result = 1;  // The destination's scale is drawn to suit it.
 
 private:
     bool sums_products() const { return problem.primitive <= native::Primitive::Matmul; }
     native::OnednnArgument native_argument(const Argument& argument, Uid uid) const;
-    Uid read_scales(native::Role role, const Dims& dims, const Quantisation& given, double about);
+    Uid with_offset_of_u4(PointwiseMode mode, Uid x);
+    Uid read_quantisation(native::Role role, const Dims& dims, const Quantisation& given, double low,
+                          double high);
+    Uid with_scales(PointwiseMode mode, Uid x, native::Role role, const Quantisation& given, double about);
     Uid read_zero_points(native::Role role, const Dims& dims, const Quantisation& given);
+    Uid with_output_scales(Uid result);
+    Uid quantised(Uid result);
     Uid post_op(const PostOp& post_op, Uid x, const Argument& destination);
     Uid sum_post_op(const PostOp& post_op, Uid x, const Argument& destination);
 
+    Quantisations scales_, zero_points_;  // Those that are yet to be applied.
     std::vector<DataType> factor_types_;
+    bool sums_exactly_ = true;
     op::Port addend_;
     std::string why_not_native_;
 };

@@ -32,6 +32,14 @@ void take_flags(Lowering& to, std::string_view known) {
     }
 }
 
+// Only benchdnn gives it.
+double take_epsilon(Lowering& to) {
+    const std::optional<std::string_view> given = to.line.find_setting("eps");
+    const double epsilon = given ? log_number(*given) : assumed_epsilon(to.builder);
+    to.problem.epsilon = static_cast<float>(epsilon);
+    return epsilon;
+}
+
 void bind_statistics(Lowering& to, const Dims& dims) {
     to.bind(Role::Mean, to.builder.named("mean"), dims);
     to.bind(Role::InvVariance, to.builder.named("inv_variance"), dims);
@@ -64,8 +72,7 @@ Candidate batch_normalization(Lowering& to) {
         return batch_normalization_backward(to, x, scale);
     }
     const Uid bias = scale_or_shift(to, Role::Shift, channels);
-    const double epsilon = assumed_epsilon(builder);
-    to.problem.epsilon = static_cast<float>(epsilon);
+    const double epsilon = take_epsilon(to);
     const bool saves = line.propagation == "forward_training";
     Uid y = 0;
     if (line.has_flag('G')) {
@@ -95,17 +102,21 @@ Candidate layer_normalization(Lowering& to) {
     const Shape row{weights != nullptr ? weights->type : DataType::Float,
                     with_rank({dims.back()}, dims.size())};
     const Uid scale = scale_or_shift(to, Role::Scale, row);
-    const double epsilon = assumed_epsilon(to.builder);
-    to.problem.epsilon = static_cast<float>(epsilon);
+    const double epsilon = take_epsilon(to);
     const bool is_rms = line.has_flag('M');
     const bool saves = line.propagation == "forward_training" && !is_rms;
     const op::Port shift = !is_rms || line.has_flag('H') ? scale_or_shift(to, Role::Shift, row) : op::Port();
     const Uid y = is_rms ? to.builder.rms_norm(x, scale, shift, epsilon)
                          : to.builder.layernorm(x, scale, *shift, epsilon, 1, saves).y;
     if (saves) {
-        bind_statistics(to, Dims(dims.begin(), dims.end() - 1));
+        const Dims rows(dims.begin(), dims.end() - 1);
+        bind_statistics(to, rows);
+        if (const Descriptor* own = line.find({"stats"});
+            own != nullptr && !own->is_any && !std::ranges::is_sorted(own->tag)) {
+            to.drop_native_form("its statistics are not row-major");
+        }
     }
-    return to.finish(y, "y", to.argument(Role::Dst, line.get({"dst", "data"}), dims));
+    return to.finish(to.scaled(y, "src"), "y", to.argument(Role::Dst, line.get({"dst", "data"}), dims));
 }
 
 Candidate eltwise(Lowering& to) {
@@ -147,7 +158,8 @@ Candidate binary(Lowering& to) {
     const Uid a = to.read(to.argument(Role::Src, to.line.get({"src"}), operands[0]), "a");
     const Uid b = to.read(to.argument(Role::Src1, to.line.get({"src"}, 1), operands[1]), "b");
     to.problem.algorithm = to.line.setting("alg");
-    const Uid y = to.binary(to.problem.algorithm, a, b);
+    const Uid first = to.scaled(a, "src");
+    const Uid y = to.binary(to.problem.algorithm, first, to.scaled(b, "src1"));
     return to.finish(y, "y", to.argument(Role::Dst, to.line.get({"dst"}), to.builder[y].dims));
 }
 
@@ -192,16 +204,36 @@ Candidate softmax(Lowering& to) {
     if (line.kind == "logsoftmax" || line.auxiliary.find("log") != std::string_view::npos) {
         to.problem.algorithm = "softmax_log";
         const Dims reduced = masked(dims, ~(std::int64_t{1} << axis));
-        Candidate made = to.finish(to.builder.log_softmax(to.read(x, "x"), reduced), "y", y);
+        Candidate made =
+            to.finish(to.scaled(to.builder.log_softmax(to.read(x, "x"), reduced), "src"), "y", y);
         made.label = "LogSoftmax";
         return made;
     }
+    express_if(line.auxiliary.find("inf_as_zero") == std::string_view::npos,
+               "no graph op has the meaning of softmax_accurate_inf_as_zero");
     to.problem.algorithm = "softmax_accurate";
+    to.typical_result = 1 / static_cast<double>(std::max<std::int64_t>(dims[axis], 1));
     // The masks of post-ops count the axes as they were.
     express_if(line.post_ops.empty() || axis + 1 == std::ssize(dims), "it has post-ops, and an inner axis");
     x.shape = with_axis_last(x.shape, axis);
     y.shape = with_axis_last(y.shape, axis);
-    return to.finish(to.builder.softmax(to.read(x, "x")), "y", y);
+    return to.finish(to.scaled(to.builder.softmax(to.read(x, "x")), "src"), "y", y);
+}
+
+Candidate reorder(Lowering& to) {
+    const PrimitiveLine& line = to.line;
+    // Only the primitive that asked for such a layout can read it.
+    express_if(std::ranges::none_of(line.descriptors, &Descriptor::is_opaque), only_moves_data);
+    express_if(
+        !line.zero_points.contains("dst") || (line.post_ops.empty() && !is_floating(line.get({"dst"}).type)),
+        "its result has zero points, and floats or a sum, so benchdnn skips it");
+    const Dims dims = line.shapes(1).front();
+    const Uid x = to.read(to.argument(Role::Src, line.get({"src"}), dims), "x");
+    const Uid y = to.scaled(to.less_zero_points(x, "src"), "src");
+    Candidate made = to.finish(to.builder.pointwise(PointwiseMode::Identity, {y}), "y",
+                               to.argument(Role::Dst, line.get({"dst"}), dims));
+    made.title = "Reorder";
+    return made;
 }
 
 }  // namespace
@@ -219,11 +251,11 @@ std::vector<Candidate> onednn_graphs(std::string_view record) {
         eltwise,
         binary,
         reduction,
-        softmax};
+        softmax,
+        reorder};
     std::string_view kind = record.substr(0, record.find(','));
     kind.remove_suffix(kind.ends_with("_v2") ? 3 : 0);
-    express_if(kind != "reorder" && kind != "concat" && kind != "shuffle" && kind != "zero_pad",
-               only_moves_data);
+    express_if(kind != "concat" && kind != "shuffle" && kind != "zero_pad", only_moves_data);
     express_if(kind != "sum", "the log does not give its scales");
     express_if(kind != "graph" && kind != "ukernel", "only primitives are imported");
     express_if(kind != "mkldnn", "the format of releases before 1.0 is not read");

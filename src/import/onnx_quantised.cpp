@@ -27,12 +27,6 @@ Uid read_integers(OnnxLowering& to, std::size_t index, const char* name, const S
                                           : to.read_as(index, name, view);
 }
 
-// One number for each block, repeated throughout it.
-Uid spread_over_blocks(CaseBuilder& builder, Uid numbers, const Dims& dims, const Dims& block) {
-    const Uid ones = builder.constant("ones", 1, {DataType::Float, dims, Dims(dims.size(), 0)});
-    return builder.add(op::BlockScaleDequantize{ones, numbers, builder.result(), block}).y;
-}
-
 // A scale or a zero point, so that it broadcasts against this view of x. `fill` is given the input itself.
 Uid read_parameter(OnnxLowering& to, std::size_t index, const char* name, const Quantised& operand,
                    const Shape& view, const auto& fill) {
@@ -61,7 +55,7 @@ Uid read_parameter(OnnxLowering& to, std::size_t index, const char* name, const 
     }
     Dims block(dims.size(), 1);
     block[dims.size() - x.size() + axis] = block_size;
-    return spread_over_blocks(to.builder, numbers, view.dims, block);
+    return to.builder.spread_over_blocks(numbers, view.dims, block);
 }
 
 Uid read_scale(OnnxLowering& to, const Quantised& operand, const Shape& view, double about) {
@@ -273,7 +267,7 @@ void matmul_in_four_bits(OnnxLowering& to) {
     if (node.has_input(3)) {
         const Uid zero_points = to.read_nibbles(3, "zero_point", by_columns(blocks, blocks + blocks % 2));
         b = builder.pointwise(PointwiseMode::Sub,
-                              {b, spread_over_blocks(builder, zero_points, Dims(builder[b].dims), block)});
+                              {b, builder.spread_over_blocks(zero_points, Dims(builder[b].dims), block)});
     }
     const Uid scales = to.read_as(2, "scale", by_columns(blocks, blocks));
     builder.draw_from(scales, 1.0 / 16, 1.0 / 8);

@@ -56,6 +56,9 @@ bool resize(native::OnednnProblem& problem, const Graph& before, const Graph& af
 
 bool carry_native_form(const Graph& original, Graph& resized) {
     Native forms = *original.native;
+    if (!forms.not_as_logged.empty() && !forms.onnx && !forms.onednn) {
+        return true;  // It says nothing of sizes.
+    }
     if ((!forms.onnx && !forms.onednn) || (forms.onnx && !resize(*forms.onnx, original, resized)) ||
         (forms.onednn && !resize(*forms.onednn, original, resized))) {
         return false;

@@ -88,6 +88,9 @@ native::OnednnArgument PrimitiveLowering::native_argument(const Argument& argume
 Uid PrimitiveLowering::read(const Argument& argument, const std::string& name) {
     const Uid uid = builder.input(name, argument.shape);
     problem.arguments.push_back(native_argument(argument, uid));
+    if (argument.shape.type == DataType::Int32 && !sums_products()) {
+        return builder.maybe_narrowed(uid, DataType::Float);  // It computes in float.
+    }
     return argument.descriptor.is_u4 ? with_offset_of_u4(PointwiseMode::Add, uid) : uid;
 }
 
@@ -160,8 +163,7 @@ Candidate PrimitiveLowering::finish(Uid result, const std::string& name, const A
         result = post_op(step, result, destination);
         label += sformat("_{}", step.name.substr(step.name.find('_') + 1));
     }
-    result = quantised(result);
-    result = destination.descriptor.is_u4 ? with_offset_of_u4(PointwiseMode::Sub, result) : result;
+    result = quantised(result, destination.descriptor);
     builder[result].rounds_to_nearest =
         is_floating(builder[result].type) && !is_floating(destination.shape.type);
     builder.output(result, name, destination.shape);

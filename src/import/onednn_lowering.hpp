@@ -57,7 +57,7 @@ private:
     Uid with_scales(PointwiseMode mode, Uid x, native::Role role, const Quantisation& given, double about);
     Uid read_zero_points(native::Role role, const Dims& dims, const Quantisation& given);
     Uid with_output_scales(Uid result);
-    Uid quantised(Uid result);
+    Uid quantised(Uid result, const Descriptor& destination);
     Uid post_op(const PostOp& post_op, Uid x, const Argument& destination);
     Uid sum_post_op(const PostOp& post_op, Uid x, const Argument& destination);
 

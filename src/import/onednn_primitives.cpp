@@ -187,8 +187,12 @@ Candidate reduction(Lowering& to) {
                        : 0;
     const std::vector<Dims> dims = line.shapes(2);
     const Uid x = to.read(to.argument(Role::Src, line.get({"src"}), dims[0]), "x");
-    return to.finish(to.builder.reduction(mode->second, x, dims[1]), "y",
-                     to.argument(Role::Dst, line.get({"dst"}), dims[1]));
+    const Uid y = to.builder.reduction(mode->second, x, dims[1]);
+    // A product of bytes is kept in 32 bits, where it soon overflows.
+    const bool may_wrap = mode->second == Mul && !is_floating(to.builder[x].type);
+    return to.finish(
+        may_wrap ? to.builder.pointwise(PointwiseMode::Identity, {to.builder.in_integers(y)}) : y, "y",
+        to.argument(Role::Dst, line.get({"dst"}), dims[1]));
 }
 
 Candidate softmax(Lowering& to) {
@@ -229,6 +233,9 @@ Candidate reorder(Lowering& to) {
         "its result has zero points, and floats or a sum, so benchdnn skips it");
     const Dims dims = line.shapes(1).front();
     const Uid x = to.read(to.argument(Role::Src, line.get({"src"}), dims), "x");
+    if (line.get({"dst"}).is_u4 && is_floating(line.get({"src"}).type)) {
+        to.builder.draw_from(x, 0, 4);  // Most of the usual inputs would give zero.
+    }
     const Uid y = to.scaled(to.less_zero_points(x, "src"), "src");
     Candidate made = to.finish(to.builder.pointwise(PointwiseMode::Identity, {y}), "y",
                                to.argument(Role::Dst, line.get({"dst"}), dims));

@@ -106,7 +106,8 @@ Uid PrimitiveLowering::less_zero_points(Uid x, std::string_view argument) {
     if (!given) {
         return x;
     }
-    express_if(!is_floating(builder[x].type), "it has zero points for a tensor that is not of integers");
+    express_if(!is_floating(line.get({argument}).type),
+               "it has zero points for a tensor that is not of integers");
     const Uid points = read_zero_points(role_named(argument, "zero_points"), Dims(builder[x].dims), *given);
     const Uid difference = builder.pointwise(PointwiseMode::Sub, {x, points});
     return is_floating(builder[points].type) || !sums_products() ? difference
@@ -120,7 +121,7 @@ Uid PrimitiveLowering::scaled(Uid x, std::string_view argument) {
     }
     express_if(given->mask == 0 || sums_products() || problem.primitive == native::Primitive::Reorder,
                other_mask);
-    const bool is_of_integers = !is_floating(builder[x].type) || line.zero_points.contains(argument);
+    const bool is_of_integers = !is_floating(line.get({argument == "wei" ? "wei" : "src", "data"}).type);
     return with_scales(PointwiseMode::Mul, x, role_named(argument, "scales"), *given,
                        usual_scale(is_of_integers));
 }
@@ -130,23 +131,24 @@ Uid PrimitiveLowering::read_factor(const Argument& argument, const std::string& 
     const DataType source = factor_types_.front();
     const bool is_source = argument.role == Role::Src;
     const std::string_view word = is_source ? "src" : "wei";
+    const bool is_matmul = problem.primitive == native::Primitive::Matmul;
     // Only then do the masks count the axes that the graph has.
-    const bool is_as_seen = problem.primitive == native::Primitive::Matmul ||
-                            (is_source && argument.shape.dims == argument.seen.dims);
-    express_if(is_as_seen || is_floating(type) == is_floating(source),
+    const bool is_as_seen = is_matmul || (is_source && argument.shape.dims == argument.seen.dims);
+    express_if(is_matmul || is_floating(type) == is_floating(source),
                "only one of its operands has integers");
     express_if(is_as_seen || !zero_points_.contains(word) || zero_points_.at(word).mask == 0, other_mask);
     Uid x = less_zero_points(read(argument, name), word);
 
-    // Such weights are turned into floats before they are multiplied.
-    const bool is_decompressed = is_floating(source) && bit_width(source) > 8 && bit_width(type) <= 8;
-    if (const auto given = scales_.find(word); given != scales_.end() && is_as_seen) {
+    // A kernel for floats may scale each term, and one for integers must if the scales vary within a sum.
+    if (const auto given = scales_.find(word); given != scales_.end() && is_matmul) {
         const std::int64_t columns = is_source ? 0 : std::int64_t{1} << (argument.shape.dims.size() - 1);
         const bool can_follow_sum =
             (given->second.mask & ~columns) == 0 && product(given->second.groups) == 1;
-        x = can_follow_sum && !is_decompressed ? x : scaled(x, word);
+        x = can_follow_sum && !is_floating(source) ? x : scaled(x, word);
     }
     sums_exactly_ = sums_exactly_ && !is_floating(builder[x].type);
+    // Such weights are turned into floats before they are multiplied.
+    const bool is_decompressed = is_floating(source) && bit_width(source) > 8 && bit_width(type) <= 8;
     const std::optional<DataType> narrow =
         narrow_type(is_decompressed ? source : DataType::Float, problem.math_mode);
     return narrow && (is_decompressed || type == DataType::Float) ? builder.maybe_narrowed(x, *narrow) : x;
@@ -178,8 +180,8 @@ Uid PrimitiveLowering::with_output_scales(Uid result) {
     return with_scales(PointwiseMode::Mul, result, Role::DstScales, *given, 1 / typical_result);
 }
 
-Uid PrimitiveLowering::quantised(Uid result) {
-    constexpr double steps_of_a_typical_result = 20;
+Uid PrimitiveLowering::quantised(Uid result, const Descriptor& destination) {
+    const double steps_of_a_typical_result = bit_width(destination.type) == 4 ? 2 : 20;
     if (const std::optional<Quantisation> given = take_from(scales_, "dst")) {
         express_if(given->mask == 0 || problem.primitive != native::Primitive::Softmax, other_mask);
         result = with_scales(PointwiseMode::Div, result, Role::DstScales, *given,
@@ -190,7 +192,12 @@ Uid PrimitiveLowering::quantised(Uid result) {
         result = builder.pointwise(PointwiseMode::Add, {result, points});
     }
     express_if(scales_.empty() && zero_points_.empty(), "it has scales or zero points of another argument");
-    return result;
+    // oneDNN documents that it may round twice on the way to these.
+    if (is_floating(destination.type) && bit_width(destination.type) <= 8) {
+        return builder.pointwise(PointwiseMode::Identity,
+                                 {builder.maybe_narrowed(result, DataType::BFloat16)});
+    }
+    return destination.is_u4 ? with_offset_of_u4(PointwiseMode::Sub, result) : result;
 }
 
 }  // namespace claimgate::importing

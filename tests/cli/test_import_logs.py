@@ -133,7 +133,7 @@ def test_other_primitives(tree, line, ops):
             verbose("pooling", BOTH, "alg:pooling_max", "mb2ic3_ih7oh5kh2sh1dh1ph0_iw7ow5kw2sw1dw1pw0"),
             "dilated",
         ),
-        (verbose("reorder", BOTH, "", "2x3x4x5"), "only moves"),
+        (verbose("concat", BOTH, "", "2x3x4x5"), "only moves"),
         (convolution()[:-6], "the log ends before its line does"),
         ("MIOpenDriver bnorm -n 2 -m 0 --forw 1", "per-activation"),
         ("MIOpenDriver conv -n 2 --in_layout NCHWc4", "its layout NCHWc4"),
@@ -265,13 +265,16 @@ def onednn(version):
 
 def test_a_pytorch_log_becomes_enforced_claims(tree):
     result = bring(tree, EXAMPLES / "training.log")
-    assert result.out.count("Left out") == 1 and "  reorder (" in result.out
+    assert "Left out" not in result.out
     claimgate("lint", tree, code=0)
     run(tree, *onednn(2), "--write-support-claims", code=0)
     records = run(tree, *onednn(2), "--require-claims", code=0).records
     enforced = [record for record in records if record["engine"] == "ONEDNN_ENGINE"]
-    assert len(enforced) == len(cases_in(tree)) == 13
-    assert {record["outcome"] for record in enforced} == {"held"}
+    assert len(enforced) == len(cases_in(tree)) == 34
+    # Two reorders are into a layout that only oneDNN 3 has.
+    assert all(
+        record["outcome"] == "held" or "no format tag BAcd8a8b" in record["reason"] for record in enforced
+    )
 
 
 def problem(case):

@@ -110,6 +110,89 @@ def test_a_batch_file_keeps_options_until_it_resets(tree, tmp_path):
     assert "name each other" in bring(tree, tmp_path / "loop", code=2).err
 
 
+@pytest.mark.parametrize(
+    ("lines", "types", "left_out"),
+    [
+        (["--dt=bf16 --novel=1", "2x3:3x4", "--novel=", "2x3:3x5"], ["bfloat16"], 1),
+        (["--dt=bf16, f16", "2x3:3x4"], ["bfloat16", "half"], 0),
+        (["--dt=bf16,\\", "    f16", "2x3:3x4"], ["bfloat16", "half"], 0),
+        (["--dt=f16", "--reset --rnn l1t2mb3sic4", "--matmul 2x3:3x4"], ["float"], 1),
+        (["--dt=f16", "--sdpa --dt=bf16 1x2x3x4:1x2x4x3:1x2x3x4", "--matmul 2x3:3x4"], ["bfloat16"], 1),
+        (["--dt=f16 2X3:3X4", "2X3:3X5"], ["half", "half"], 0),
+        (['--dt=f16 "2x3:3x4_nthe first"', '2x3:3x5_n"the second" # Done.'], ["half", "half"], 0),
+        (["--dt=f16", "2x3;3x4", "2x3:3x5"], ["half"], 1),
+    ],
+)
+def test_no_line_of_a_batch_file_goes_uncounted(tree, lines, types, left_out):
+    summary = bring_lines(tree, *lines).out
+    assert f"{len(types)} of {len(types) + left_out} ops expressed" in summary
+    assert sorted(case["a"]["data_type"] for case in cases_in(tree)) == types
+
+
+def test_the_rest_of_a_log_is_not_taken_for_problems(tree):
+    lines = ["Starting", "./benchdnn --eltwise 2x3", "tests:1 passed:1", "12:30:45", "1920x1080", "--help"]
+    assert "1 of 1 op expressed" in bring_lines(tree, *lines).out
+
+
+def test_a_direction_with_a_bias_decides_its_type(tree):
+    bring_lines(tree, "--ip --dt=bf16 --bia-dt=bf16 --dir=FWD_B mb2ic3oc4", "--dir=FWD_I mb2ic3oc5")
+    assert {case.dims("c")[0][1]: case["bias"]["data_type"] for case in cases_in(tree)} == {
+        4: "float",
+        5: "bfloat16",
+    }
+
+
+# Each with a part of what oneDNN must log for it.
+REPRODUCERS = {
+    "--reorder --stag=abc --strides=:40x200x1 3x4x5": "dst:f32::blocked:bac:40x200x1",
+    "--reorder --ddt=s8 --dtag=aBx8b --attr-scales=dst:per_dim_1 2x16x3x3": "dst:s8::blocked:aBcd8b",
+    "--reorder --ddt=u4 4x64": "dst:u4:",
+    "--reorder --sdt=s4 --attr-scales=src:per_tensor:f16:16x1 32x64": "src0:3:f16:16x1",
+    "--reorder --ddt=f8_e5m2 64x64": "dst:f8_e5m2:",
+    "--pool --alg=avg_np --dt=s8 --tag=axb ic8ih6kh2sh2": "alg:pooling_avg_exclude_padding",
+    "--bnorm --flags=CHR --inplace=true ic8ih3eps0.5": "flags:CHR",
+    "--lnorm --dt=f32:s8 --flags=CH --attr-scales=dst:common:2 4x32": "dst:s8:",
+    "--eltwise --alg=elu --alpha=2 --dir=FWD_I --inplace=true 5x70": "alg:eltwise_elu alpha:2",
+    "--matmul --attr-post-ops=swish:-2 1x600:600x70": "eltwise_swish:-2",
+    "--binary --sdt=s32 --ddt=s32 --alg=ge 3x8x5:3": "3x8x5:3x1x1",
+    "--binary --sdt=s8 --attr-scales=src:common:2+src1:common:2 3x8:3x8": "src1:0:f32",
+    "--reduction --alg=norm_lp_sum --p=2 3x8x5:3x1x5": "alg:reduction_norm_lp_sum p:2",
+    "--softmax --ddt=u8 --attr-scales=dst:common:2 --mb=3 1x40": "3x40",
+    "--matmul --dt=u8:s8:f32 --attr-zero-points=wei:per_ocic:s8:16x1 8x96:96x24": "wei:3:s8:16x1",
+    "--matmul --dt=s8:u8:f32 --attr-scales=src:common:0.5:f16+wei:per_oc 8x32:32x16": "src0:0:f16",
+    "--matmul --attr-scales=src:host_scalar:2 --bia-dt=f32 --bia_mask=1 40x700:700x3": "f32:host_scalar",
+    (
+        "--matmul --dt=f32:u4:f32 --attr-fpmath=strict:true --attr-scales=wei:per_ocic:f16:32x1"
+        " --attr-zero-points=wei:per_ocic:u4:32x1 4x64:64x16"
+    ): "wei:3:u4:32x1",
+    "--matmul --attr-post-ops=add:f32:per_tensor 2x3x4x5x600:2x3x4x600x700": "binary_add:f32:31",
+}
+
+
+@pytest.mark.parametrize("problem", REPRODUCERS)
+def test_a_reproducer_runs_as_it_is(tree, tmp_path, problem):
+    require((BUILD / "lib/claimgate/onednn.so").exists() and NEWER.exists(), "oneDNN 3")
+    assert "by its meaning" not in bring_lines(tree, f"benchdnn {problem}").out
+    without_vnni = entry("pass_skips", "*int8*", passes=["full-range"], archs=["sse41", "avx"])
+    flags = ["--plugin", "onednn", "--engine-library", NEWER, "--test-engine", "ONEDNN_ENGINE"]
+    flags += [
+        "--engine-log",
+        tmp_path / "log",
+        "--test-config",
+        write_config(tmp_path / "t.toml", without_vnni),
+    ]
+    records = run(tree, *flags, env={"ONEDNN_VERBOSE": "1"}, code=0).records
+    assert [record.get("cleared") for record in records if record["engine"] == "ONEDNN_ENGINE"] == ["full"]
+    assert REPRODUCERS[problem] in (tmp_path / "log").read_text()
+
+
+def test_what_is_replayed_another_way_is_never_optimized(tree, engine):
+    assert "by its meaning" in bring_lines(tree, "benchdnn --lnorm --flags=CH --ss_dt=bf16 4x32").out
+    verdicts = {record["engine"]: record for record in run(tree, *engine).records}
+    assert "cannot be replayed" in verdicts["ONEDNN_OPTIMIZED"]["reason"]
+    assert verdicts["ONEDNN_OPTIMIZED"]["outcome"] == verdicts["ONEDNN_ZERO_COPY"]["outcome"] == "declined"
+
+
 @pytest.mark.parametrize("step", ["create:dispatch,matmul", "error,gpu"])
 def test_a_line_that_reports_a_failure_is_a_problem_too(tree, step):
     bring_lines(tree, MATMUL.replace("exec", step).replace("1.0", "unsupported datatype,src/a.cpp:1"))

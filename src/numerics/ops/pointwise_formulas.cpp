@@ -135,7 +135,7 @@ double bend(double radius) {
 
 // The bend of a function of `scale * x` whose turning point lies within `reach` of zero.
 double bend_near_zero(const Bounded& x, double scale, double reach) {
-    return std::abs(scale) * (std::abs(x.value) - x.error) < reach ? bend(scale * x.error) : 0;
+    return std::abs(scale) * (std::abs(x.value) - x.error) < reach ? bend(std::abs(scale) * x.error) : 0;
 }
 
 // What inherited_error()'s trials can miss: a turning point, a pole or a coincidence.

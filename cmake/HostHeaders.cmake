@@ -5,10 +5,10 @@ file(MAKE_DIRECTORY ${borrowed})
 
 # Makes find_package(PACKAGE) succeed, and TARGET stand for the headers in FOLDER.
 function(claimgate_borrow_headers package target folder)
-    if(NOT IS_DIRECTORY /usr/include/${folder})
-        message(FATAL_ERROR "${package} is not installed: there is no /usr/include/${folder}")
+    if(NOT IS_DIRECTORY ${CLAIMGATE_HOST_ROOT}/include/${folder})
+        message(FATAL_ERROR "${package} is not installed: there is no ${CLAIMGATE_HOST_ROOT}/include/${folder}")
     endif()
-    file(CREATE_LINK /usr/include/${folder} ${borrowed}/${folder} SYMBOLIC)
+    file(CREATE_LINK ${CLAIMGATE_HOST_ROOT}/include/${folder} ${borrowed}/${folder} SYMBOLIC)
     add_library(${target} INTERFACE IMPORTED)
     target_include_directories(${target} INTERFACE ${borrowed})
     file(TOUCH ${CMAKE_FIND_PACKAGE_REDIRECTS_DIR}/${package}Config.cmake)
@@ -21,7 +21,7 @@ claimgate_borrow_headers(fmt fmt::fmt-header-only fmt)
 claimgate_borrow_headers(tomlplusplus tomlplusplus::tomlplusplus toml++)
 
 # These are found by their headers alone.
-foreach(folder dtl fast_float rapidjson utf8cpp ${CLAIMGATE_MORE_HOST_HEADERS})
-    file(CREATE_LINK /usr/include/${folder} ${borrowed}/${folder} SYMBOLIC)
+foreach(folder dtl fast_float protozero ${CLAIMGATE_MORE_HOST_HEADERS})
+    file(CREATE_LINK ${CLAIMGATE_HOST_ROOT}/include/${folder} ${borrowed}/${folder} SYMBOLIC)
 endforeach()
 list(APPEND CMAKE_INCLUDE_PATH ${borrowed})

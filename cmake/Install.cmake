@@ -46,8 +46,9 @@ foreach(folder ${folders})
 endforeach()
 
 install(TARGETS claimgate claimgate_engine_header EXPORT claimgate RUNTIME DESTINATION bin)
-if(TARGET claimgate_python)
-    install(DIRECTORY python DESTINATION ${CLAIMGATE_PLUGIN_SUBDIR} PATTERN __pycache__ EXCLUDE)
+install(DIRECTORY python DESTINATION ${CLAIMGATE_PLUGIN_SUBDIR} PATTERN __pycache__ EXCLUDE)
+if(SKBUILD)
+    install(FILES python/claimgate_launcher.py DESTINATION ${SKBUILD_PLATLIB_DIR} COMPONENT wheel)
 endif()
 install(FILES include/claimgate/engine.h DESTINATION include/claimgate)
 

@@ -17,17 +17,24 @@ endforeach()
 
 # A static libarchive also refers to nettle and libacl, for encrypted zips and for files' permissions, which
 # claimgate never reads. Both are under the LGPL, so functions that are never called stand in for theirs.
+# So does one for arc4random_buf, which only writes encrypted zips, and which glibc lacks before 2.36.
 if(LIBARCHIVE_LIBRARY MATCHES "\\.a$")
     execute_process(COMMAND ${CMAKE_NM} -u ${LIBARCHIVE_LIBRARY} OUTPUT_VARIABLE wanted ERROR_QUIET)
-    string(REGEX MATCHALL " (nettle|acl)_[a-z0-9_]+" wanted "${wanted}")
+    string(REGEX MATCHALL " (nettle|acl|arc4random)_[a-z0-9_]+" wanted "${wanted}")
     list(REMOVE_DUPLICATES wanted)
+    # A newer C++ runtime draws its own random numbers from it.
+    include(CheckFunctionExists)
+    check_function_exists(arc4random_buf CLAIMGATE_HAS_ARC4RANDOM)
+    if(CLAIMGATE_HAS_ARC4RANDOM)
+        list(FILTER wanted EXCLUDE REGEX arc4random)
+    endif()
 endif()
 if(wanted)
     foreach(name ${wanted})
         string(APPEND definitions "void ${name}(void) { abort(); }\n")
     endforeach()
     set(source ${PROJECT_BINARY_DIR}/unused_by_libarchive.c)
-    file(CONFIGURE OUTPUT ${source} @ONLY CONTENT "#include <stdlib.h>\n@definitions@")
+    file(CONFIGURE OUTPUT ${source} @ONLY CONTENT "void abort(void);\n@definitions@")
     add_library(claimgate_unused_by_libarchive STATIC ${source})
     set_target_properties(claimgate_unused_by_libarchive PROPERTIES EXPORT_COMPILE_COMMANDS OFF UNITY_BUILD OFF)
     target_link_libraries(claimgate_libarchive INTERFACE claimgate_unused_by_libarchive)

@@ -12,16 +12,16 @@ add_dependencies(claimgate_product claimgate_manuals)
 install(FILES ${generated}/claimgate.1 DESTINATION share/man/man1)
 install(FILES ${generated}/claimgate DESTINATION share/bash-completion/completions)
 install(DIRECTORY suite examples DESTINATION share/claimgate USE_SOURCE_PERMISSIONS)
-install(FILES README.md ARCHITECTURE.md CONTRIBUTING.md DESTINATION share/doc/claimgate)
+install(FILES README.md CHANGELOG.md ARCHITECTURE.md CONTRIBUTING.md DESTINATION share/doc/claimgate)
 install(DIRECTORY docs DESTINATION share/doc/claimgate)
 install(FILES bench/README.md DESTINATION share/doc/claimgate/bench)
 
 # The notices of the libraries that are linked in.
 foreach(package libboost1.81-dev libcli11-dev libfmt-dev libtomlplusplus-dev libmbedtls-dev libarchive-dev
                 liblzma-dev libzstd-dev liblz4-dev libbz2-dev zlib1g-dev
-                rapidjson-dev libutfcpp-dev libutf8proc-dev libdtl-dev libfast-float-dev)
-    install(FILES /usr/share/doc/${package}/copyright DESTINATION share/claimgate/licenses RENAME ${package}.txt
-            OPTIONAL)
+                libprotozero-dev libutf8proc-dev libdtl-dev libfast-float-dev)
+    install(FILES ${CLAIMGATE_HOST_ROOT}/share/doc/${package}/copyright DESTINATION share/claimgate/licenses
+            RENAME ${package}.txt OPTIONAL)
 endforeach()
 
 set(CPACK_GENERATOR TGZ)
@@ -35,6 +35,7 @@ set(CPACK_PACKAGE_CONTACT "The claimgate maintainers")
 set(CPACK_PACKAGE_DESCRIPTION_SUMMARY "gate a build on the graphs that DNN engines support")
 set(CPACK_PACKAGE_DESCRIPTION "claimgate pins which engine supports which graph on which architecture,
 and fails when that stops being true.")
+set(CPACK_INSTALL_CMAKE_PROJECTS ${PROJECT_BINARY_DIR} ${PROJECT_NAME} Unspecified /)  # Not the wheel's launcher.
 set(CPACK_STRIP_FILES ON)
 set(CPACK_VERBATIM_VARIABLES ON)
 set(CPACK_SOURCE_GENERATOR "")

@@ -4,16 +4,17 @@ set(in_zip COMPONENT zip EXCLUDE_FROM_ALL)
 
 install(TARGETS claimgate DESTINATION bin ${in_zip})
 install(TARGETS ${plugins} DESTINATION ${CLAIMGATE_PLUGIN_SUBDIR} ${in_zip})
+install(DIRECTORY python DESTINATION ${CLAIMGATE_PLUGIN_SUBDIR} ${in_zip} PATTERN __pycache__ EXCLUDE)
 install(DIRECTORY include/ DESTINATION include ${in_zip})
 install(DIRECTORY suite/ DESTINATION share/claimgate/suite ${in_zip})
 install(DIRECTORY docs/ DESTINATION docs ${in_zip})
-install(FILES README.md DESTINATION . ${in_zip})
+install(FILES README.md CHANGELOG.md DESTINATION . ${in_zip})
 
 # The notices of the libraries that are linked in.
 foreach(package libboost1.81-dev libcli11-dev libfmt-dev libtomlplusplus-dev libarchive-dev libz-mingw-w64-dev
-                mingw-w64-common rapidjson-dev libutfcpp-dev libdtl-dev libfast-float-dev)
-    install(FILES /usr/share/doc/${package}/copyright DESTINATION share/claimgate/licenses RENAME ${package}.txt
-            OPTIONAL ${in_zip})
+                mingw-w64-common libprotozero-dev libdtl-dev libfast-float-dev)
+    install(FILES ${CLAIMGATE_HOST_ROOT}/share/doc/${package}/copyright DESTINATION share/claimgate/licenses
+            RENAME ${package}.txt OPTIONAL ${in_zip})
 endforeach()
 
 set(CPACK_GENERATOR ZIP)

@@ -52,9 +52,18 @@ elseif(NOT APPLE)
     add_link_options(-static-libstdc++ -static-libgcc LINKER:--exclude-libs,ALL)
 endif()
 
-# Sets VARIABLE to the sources in and below the current folder, less those for other platforms.
+# For loops over numbers. Fused multiply-adds would make seeded inputs differ between platforms.
+set(CLAIMGATE_ARITHMETIC_OPTIONS -ffp-contract=off -fno-math-errno -fno-trapping-math
+    $<$<CXX_COMPILER_ID:GNU>:-fvect-cost-model=dynamic>)
+
+# Sets VARIABLE to the sources in and below the current folder, less those of other targets and platforms.
 function(claimgate_sources variable)
     file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.cpp *.c)
+    file(GLOB own_targets RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */CMakeLists.txt)
+    foreach(list ${own_targets})
+        cmake_path(GET list PARENT_PATH folder)
+        list(FILTER sources EXCLUDE REGEX "^${folder}/")
+    endforeach()
     if(WIN32)
         list(FILTER sources EXCLUDE REGEX "^(posix|linux|macos)/")
     elseif(APPLE)

@@ -21,7 +21,7 @@ add_subdirectory(fuzz)
 
 # Scenario tests drive the built program. Each file is one test, so that ctest can run them side by side.
 # pytest is found on PATH when they run, where scripts/test has put it.
-file(GLOB scenario_files CONFIGURE_DEPENDS cli/test_*.py)
+file(GLOB_RECURSE scenario_files CONFIGURE_DEPENDS cli/test_*.py)
 foreach(file ${scenario_files})
     cmake_path(GET file STEM name)
     string(REGEX REPLACE "^test_" "cli." name ${name})

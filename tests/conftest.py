@@ -5,7 +5,8 @@ from pathlib import Path
 
 import pytest
 
-sys.path.append(str(Path(__file__).resolve().parent / "cli"))
+SCENARIOS = Path(__file__).resolve().parent / "cli"
+sys.path += [str(folder) for folder in (SCENARIOS, *SCENARIOS.glob("*/"))]
 pytest.register_assert_rewrite("harness")
 
 import harness  # noqa: E402
@@ -24,6 +25,8 @@ def plain_environment(monkeypatch, tmp_path):
             name,
         ):
             monkeypatch.delenv(name)
+    # `import` reads ONNX with the first Python on PATH.
+    monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
     # A sanitized worker has a shared C++ runtime, which must be new enough for conda-forge's engines.
     runtime = harness.CONDA / "onednn/lib/libstdc++.so.6"
     if harness.SANITIZED and runtime.exists():

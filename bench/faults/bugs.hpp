@@ -4,7 +4,9 @@
 #include <functional>
 #include <map>
 
-#include "numerics/numerics.hpp"
+#include "graph/batches.hpp"
+#include "numerics/compare.hpp"
+#include "numerics/inputs.hpp"
 #include "plain/graphs.hpp"
 
 // Kernel bugs from public reports, each as a few plain lines. README.md gives their sources.
@@ -16,9 +18,9 @@ using Numbers = std::vector<double>;
 struct Run {
     const Graph& graph;
     bool has_bug;
-    const numerics::TensorData& inputs;
-    numerics::TensorData& outputs;  // They start as the gate marks them.
-    std::map<Uid, Numbers>& kept;   // From one run of the plan to the next.
+    const TensorData& inputs;
+    TensorData& outputs;           // They start as the gate marks them.
+    std::map<Uid, Numbers>& kept;  // From one run of the plan to the next.
 
     const Dims& dims(Uid uid) const { return graph.tensor(uid).dims; }
     // An input, or what an output holds so far.

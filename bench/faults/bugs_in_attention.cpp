@@ -1,13 +1,12 @@
 #include <numeric>
 
 #include "bugs.hpp"
-#include "numerics/number_format.hpp"
+#include "tensor/number_format.hpp"
 
 namespace claimgate::bench {
 namespace {
 
 using enum DataType;
-using numerics::infinity;
 
 // Turns a row of scores, in which a masked one is minus infinity, into probabilities. Gives their stats.
 using Normalize = double (*)(Numbers& row);
@@ -67,7 +66,7 @@ void store_with_beta_of_zero(const Run& run, Numbers result) {
 }
 
 void store_without_gaps(const Run& run, Numbers result) {
-    numerics::encode(Float, std::span(result), run.outputs.at(1).data(), 1);
+    encode(Float, std::span(result), run.outputs.at(1).data(), 1);
 }
 
 // One head.

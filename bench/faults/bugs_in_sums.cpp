@@ -2,7 +2,7 @@
 #include <numeric>
 
 #include "bugs.hpp"
-#include "numerics/number_format.hpp"
+#include "tensor/number_format.hpp"
 
 namespace claimgate::bench {
 namespace {

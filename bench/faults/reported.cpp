@@ -4,35 +4,33 @@
 #include <cstdio>
 
 #include "bugs.hpp"
-#include "numerics/layout.hpp"
-#include "numerics/number_format.hpp"
 #include "plain/trials.hpp"
+#include "tensor/layout.hpp"
+#include "tensor/number_format.hpp"
 
 namespace claimgate::bench {
 
 Numbers Run::read(Uid uid) const {
     const Tensor& tensor = graph.tensor(uid);
-    const numerics::Array array = numerics::rearranged(
-        numerics::to_array(tensor, inputs.contains(uid) ? inputs.at(uid) : outputs.at(uid)),
-        packed_strides(tensor.dims));
+    const Array array = rearranged(to_array(tensor, inputs.contains(uid) ? inputs.at(uid) : outputs.at(uid)),
+                                   packed_strides(tensor.dims));
     return {array.values.begin(), array.values.end()};
 }
 
 void Run::write(Uid uid, const Numbers& numbers) const {
     const Tensor& tensor = graph.tensor(uid);
-    const numerics::Offsets offsets = numerics::element_offsets(tensor.dims, tensor.strides);
+    const Offsets offsets = element_offsets(tensor.dims, tensor.strides);
     for (std::size_t i = 0; i < numbers.size(); ++i) {
-        numerics::encode(tensor.type, {&numbers[i], 1},
-                         &outputs.at(uid)[offsets[i] * element_size(tensor.type)], 1);
+        encode(tensor.type, {&numbers[i], 1}, &outputs.at(uid)[offsets[i] * element_size(tensor.type)], 1);
     }
 }
 
 double as_half(double x) {
-    return numerics::round_to(DataType::Half, x);
+    return round_to(DataType::Half, x);
 }
 
 double as_bfloat16(double x) {
-    return numerics::round_to(DataType::BFloat16, x);
+    return round_to(DataType::BFloat16, x);
 }
 
 Graph retyped(Graph graph, const std::vector<DataType>& types, DataType compute_type) {
@@ -51,7 +49,7 @@ std::optional<Pass> flagged_by(const Bug& bug, const Graph& graph, const std::ve
     std::map<Uid, Numbers> kept;
     for (const plain::Trial& trial : trials) {
         for (const numerics::Marker marker : numerics::markers_for(graph)) {
-            numerics::TensorData outputs = numerics::allocate(graph.outputs());
+            TensorData outputs = allocate(graph.outputs());
             for (auto& [uid, bytes] : outputs) {
                 numerics::mark_unwritten(graph.tensor(uid).type, marker, bytes);
             }
@@ -59,8 +57,7 @@ std::optional<Pass> flagged_by(const Bug& bug, const Graph& graph, const std::ve
             const auto has_changed_gap = [&](const Tensor* output) {
                 return numerics::first_changed_gap(*output, marker, outputs.at(output->uid)).has_value();
             };
-            if (!numerics::compare(graph, trial.expected, numerics::views_of(outputs), {}, marker)
-                     .matches() ||
+            if (!numerics::compare(graph, trial.expected, views_of(outputs), {}, marker).matches() ||
                 std::ranges::any_of(graph.outputs(), has_changed_gap)) {
                 return trial.pass;
             }

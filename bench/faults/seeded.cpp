@@ -9,11 +9,13 @@
 #include <mutex>
 
 #include "base/parallel.hpp"
-#include "numerics/layout.hpp"
-#include "numerics/numerics.hpp"
+#include "graph/batches.hpp"
+#include "numerics/compare.hpp"
+#include "numerics/inputs.hpp"
 #include "plain/graphs.hpp"
 #include "plain/kernels.hpp"
 #include "plain/trials.hpp"
+#include "tensor/layout.hpp"
 
 namespace claimgate {
 namespace {

@@ -7,7 +7,9 @@
 #include <cstdio>
 #include <ctime>
 
-#include "numerics/numerics.hpp"
+#include "graph/batches.hpp"
+#include "numerics/compare.hpp"
+#include "numerics/inputs.hpp"
 #include "plain/graphs.hpp"
 
 namespace claimgate {

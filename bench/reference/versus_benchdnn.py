@@ -86,9 +86,9 @@ def main() -> None:
             args.program,
             "run",
             tree,
-            "--ta=onednn",
-            "--test-engine=ONEDNN_ENGINE",
-            "--vm=cpu",
+            "--plugin=onednn",
+            "--engine=ONEDNN_ENGINE",
+            "--verification-mode=cpu",
             "--engine-library",
             args.library,
         ]

@@ -24,7 +24,7 @@ LOAD_JSON = (
 IDLE_ENGINE = "import claimgate\nclaimgate.Engine('IDLE').op('ConvolutionFwd')(lambda x, w: None)\n"
 
 Command = list[str | Path]
-ONE_ENGINE: Command = ["--ta", "onednn", "--only-engine", "ONEDNN_ENGINE"]
+ONE_ENGINE: Command = ["--plugin", "onednn", "--only-engine", "ONEDNN_ENGINE"]
 
 
 @dataclass
@@ -120,7 +120,7 @@ def against_benchdnn(args: argparse.Namespace) -> None:
 
 def against_python(args: argparse.Namespace) -> None:
     tree = tree_of(args.work, 100_000, "applicability")
-    flags: Command = ["--ta", "onednn"]
+    flags: Command = ["--plugin", "onednn"]
     name = subprocess.check_output([CLAIMGATE, "list", tree], text=True).split()[-1]
     jobs: dict[str, Callable[[], Cost]] = {
         "write run": lambda: write_claims(tree, flags),
@@ -129,8 +129,8 @@ def against_python(args: argparse.Namespace) -> None:
         "gate, one engine": lambda: enforce(tree, ONE_ENGINE),
         "lint": lambda: measure([CLAIMGATE, "lint", tree]),
         "matrix": lambda: measure([CLAIMGATE, "matrix", tree]),
-        "one case by name": lambda: enforce(tree, [*flags, f"--gtest_filter={name}"]),
-        "one case by *.id": lambda: enforce(tree, [*flags, f"--gtest_filter=*.{name.split('.')[1]}"]),
+        "one case by name": lambda: enforce(tree, [*flags, f"--filter={name}"]),
+        "one case by *.id": lambda: enforce(tree, [*flags, f"--filter=*.{name.split('.')[1]}"]),
     }
     baselines = {
         name: "json.load" if name.startswith(("gate", "lint")) else "gate"
@@ -141,7 +141,7 @@ def against_python(args: argparse.Namespace) -> None:
 
 
 def ten_times_the_cases(args: argparse.Namespace) -> None:
-    flags: Command = ["--ta", "onednn"]
+    flags: Command = ["--plugin", "onednn"]
     small, large = (tree_of(args.work, count, "applicability") for count in (100_000, 1_000_000))
     write_claims(small, flags)
     report({"write run, 1,000,000": write_claims(large, flags)}, {})
@@ -155,7 +155,7 @@ def harvest_a_long_log(args: argparse.Namespace) -> None:
     once.unlink(missing_ok=True)
     with once.with_suffix(".log").open("w+b") as log:
         subprocess.run(
-            [CLAIMGATE, "run", tree, "--ta", "onednn", f"--emit-support-observations={once}"],
+            [CLAIMGATE, "run", tree, "--plugin", "onednn", f"--emit-support-observations={once}"],
             stdout=log,
             check=True,
         )
@@ -178,10 +178,10 @@ def idle_python_engine(args: argparse.Namespace) -> None:
     engine = args.work / "idle.py"
     tree = tree_of(args.work, 100_000, "applicability")
     engine.write_text(IDLE_ENGINE)
-    gate: Command = [CLAIMGATE, "run", tree, "--jobs", "1", "--python", sys.executable, "--ta"]
+    gate: Command = [CLAIMGATE, "run", tree, "--jobs", "1", "--python", sys.executable, "--plugin"]
     name = subprocess.check_output([CLAIMGATE, "list", tree], text=True).split()[-1]
     jobs = {
-        "Python engine, one case": lambda: measure([*gate, engine, f"--gtest_filter={name}"]),
+        "Python engine, one case": lambda: measure([*gate, engine, f"--filter={name}"]),
         "Python engine, 100,000": lambda: measure([*gate, engine]),
         "C engine, 100,000": lambda: measure([*gate, "example"]),
     }

@@ -49,7 +49,7 @@ def writing_in_one_folder(tree: Path, count: int) -> float:
     for number in range(count):
         write(tree / f"g{number}.json", relu(number + 1))
         write(tree / f"g{number}.meta.json", METADATA)
-    return seconds(["run", tree, "--test-article", "example", "--write-support-claims"], 0)
+    return seconds(["run", tree, "--plugin", "example", "--write-support-claims"], 0)
 
 
 def orphaned_claims(tree: Path, count: int) -> float:

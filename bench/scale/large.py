@@ -93,7 +93,7 @@ def scripted_engine(folder: Path, action: str) -> list[str]:
     rules = [{"at": "execute", "do": action}]
     script = {"engines": [{"name": "SCRIPTED", "arch": "cpu"}], "rank": [0], "rules": rules}
     plugin.with_suffix(".json").write_text(json.dumps(script))
-    return [f"--test-article={plugin}"]
+    return [f"--plugin={plugin}"]
 
 
 def bytes_in_use(process_id: int) -> int:

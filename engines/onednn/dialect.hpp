@@ -2,6 +2,7 @@
 
 #include <span>
 
+#include "graph/onednn_algorithms.hpp"
 #include "onednn/binding.hpp"
 #include "onednn/program.hpp"
 
@@ -52,11 +53,12 @@ bool has_only_a_mask(const Operand& operand);
 // For a type that both versions have; declines any other.
 int common_type_code(DataType type);
 
-// The value of a dnnl_eltwise_ constant in each major version.
-struct EltwiseCodes {
-    int in_2, in_3;  // Zero if it has none.
-};
-EltwiseCodes codes_of(Eltwise::Kind kind);
+// Declines one that is not known.
+const native::Algorithm& algorithm_named(std::string_view name);
+// Both versions number these alike.
+inline dnnl_alg_kind_t code_of(const Binary& binary) {
+    return static_cast<dnnl_alg_kind_t>(algorithm_named(binary.algorithm).code_in_3);
+}
 
 // Pooling takes a dilation, which a graph cannot ask for.
 inline constexpr dnnl_dims_t no_gaps{};

@@ -19,15 +19,15 @@ constexpr int zero_points_of_2 = 4096;
 constexpr std::int32_t given_at_run_time = std::numeric_limits<std::int32_t>::min();
 
 int code_in_v2(const Eltwise& eltwise) {
-    if (eltwise.kind == Eltwise::Kind::SoftRelu && eltwise.alpha != 1) {
+    if (eltwise.algorithm == "eltwise_soft_relu" && eltwise.alpha != 1) {
         sdk::decline("softplus with a beta other than 1 needs oneDNN 3");
     }
     const bool is_usual_hardswish = std::abs(6 * eltwise.alpha - 1) < 1e-5F && eltwise.beta == 0.5F;
-    if (eltwise.kind == Eltwise::Kind::HardSigmoid ||
-        (eltwise.kind == Eltwise::Kind::HardSwish && !is_usual_hardswish)) {
+    if (eltwise.algorithm == "eltwise_hardsigmoid" ||
+        (eltwise.algorithm == "eltwise_hardswish" && !is_usual_hardswish)) {
         sdk::decline("hardsigmoid, and hardswish with settings, need oneDNN 3");
     }
-    return codes_of(eltwise.kind).in_2;
+    return algorithm_named(eltwise.algorithm).code_in_2;
 }
 
 unsigned flags_in_v2(const Normalization& norm) {
@@ -165,7 +165,7 @@ private:
     }
 
     void fill(Room room, const Binary& binary, const Request& r) const {
-        binary_(room, binary.algorithm, r[DNNL_ARG_SRC_0], r[DNNL_ARG_SRC_1], r[DNNL_ARG_DST]);
+        binary_(room, code_of(binary), r[DNNL_ARG_SRC_0], r[DNNL_ARG_SRC_1], r[DNNL_ARG_DST]);
     }
 
     static void fill(Room /*room*/, const Select& /*select*/, const Request& /*r*/) {

@@ -12,7 +12,7 @@ constexpr int softmax_accurate = 0x30000;
 constexpr int softmax_log = 0x30001;
 
 int code_in_v3(const Eltwise& eltwise) {
-    return codes_of(eltwise.kind).in_3;
+    return algorithm_named(eltwise.algorithm).code_in_3;
 }
 
 unsigned flags_in_v3(const Normalization& norm) {
@@ -168,7 +168,7 @@ private:
     }
 
     Descriptor make(const Binary& binary, const Request& r) const {
-        return binary_(r.engine, binary.algorithm, r[DNNL_ARG_SRC_0], r[DNNL_ARG_SRC_1], r[DNNL_ARG_DST],
+        return binary_(r.engine, code_of(binary), r[DNNL_ARG_SRC_0], r[DNNL_ARG_SRC_1], r[DNNL_ARG_DST],
                        r.attributes);
     }
 

@@ -44,7 +44,9 @@ void decline_excess_axes(const View& view) {
 }  // namespace
 
 std::unique_ptr<Library> Library::load(const char* path, int threads) {
-    const os::SharedLibrary file = path != nullptr ? os::SharedLibrary(path) : system_library();
+    const std::vector<std::string> in_folder = sdk::libraries_in(path != nullptr ? path : "", "dnnl");
+    const os::SharedLibrary file =
+        path != nullptr ? os::SharedLibrary(in_folder.empty() ? path : in_folder.front()) : system_library();
     // oneDNN has no setting of its own: it takes what its OpenMP runtime offers.
     if (auto* set_threads = file.find<void(int)>("omp_set_num_threads")) {
         set_threads(threads);
@@ -109,7 +111,7 @@ Owned<dnnl_primitive_attr> Library::attributes(const Call& call,
     for (std::size_t index = 0; index < post_ops.size(); ++index) {
         if (const auto* binary = std::get_if<Binary>(&post_ops[index])) {
             append_binary_(
-                chain.get(), binary->algorithm,
+                chain.get(), code_of(*binary),
                 std::ranges::find(arguments, post_op_argument(index), &Request::Argument::id)->layout);
         } else if (const auto* sum = std::get_if<Sum>(&post_ops[index])) {
             dialect_->append_sum(chain.get(), *sum);

@@ -66,11 +66,11 @@ void lower(Lowering& lowering, const op::Sdpa& sdpa) {
         .operation = Matmul{},
         .inputs = {{DNNL_ARG_SRC, by_heads_of(k, q)}, {DNNL_ARG_WEIGHTS, by_heads_of(k, k).transposed()}},
         .outputs = {{DNNL_ARG_DST, by_heads_of(k, scores)}},
-        .post_ops = {Eltwise{Eltwise::Kind::Linear, scale}}};
+        .post_ops = {Eltwise{"eltwise_linear", scale}}};
     lowering.add(std::move(score));
 
     const auto add_to_scores = [&](const View& mask) {
-        lowering.add(Call{Binary{dnnl_binary_add},
+        lowering.add(Call{Binary{"binary_add"},
                           {{DNNL_ARG_SRC_0, scores}, {DNNL_ARG_SRC_1, mask.with_rank(4)}},
                           {{DNNL_ARG_DST, scores}}});
     };

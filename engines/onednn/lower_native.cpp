@@ -13,7 +13,7 @@ using native::OnednnProblem;
 using native::Role;
 
 template <class Value>
-Value algorithm_named(const std::map<std::string_view, Value>& known, std::string_view name) {
+Value value_named(const std::map<std::string_view, Value>& known, std::string_view name) {
     const auto found = known.find(name);
     if (found == known.end()) {
         sdk::decline(sformat("this plugin does not know the algorithm \"{}\" here", name));
@@ -21,41 +21,7 @@ Value algorithm_named(const std::map<std::string_view, Value>& known, std::strin
     return found->second;
 }
 
-Eltwise eltwise_named(std::string_view name, float alpha, float beta) {
-    using enum Eltwise::Kind;
-    static const std::map<std::string_view, Eltwise::Kind> kinds{{"eltwise_abs", Abs},
-                                                                 {"eltwise_clip", Clip},
-                                                                 {"eltwise_clip_v2", ClipV2},
-                                                                 {"eltwise_elu", Elu},
-                                                                 {"eltwise_exp", Exp},
-                                                                 {"eltwise_gelu_erf", GeluErf},
-                                                                 {"eltwise_gelu_tanh", GeluTanh},
-                                                                 {"eltwise_hardsigmoid", HardSigmoid},
-                                                                 {"eltwise_hardswish", HardSwish},
-                                                                 {"eltwise_linear", Linear},
-                                                                 {"eltwise_log", Log},
-                                                                 {"eltwise_logistic", Logistic},
-                                                                 {"eltwise_mish", Mish},
-                                                                 {"eltwise_pow", Pow},
-                                                                 {"eltwise_relu", Relu},
-                                                                 {"eltwise_soft_relu", SoftRelu},
-                                                                 {"eltwise_sqrt", Sqrt},
-                                                                 {"eltwise_square", Square},
-                                                                 {"eltwise_swish", Swish},
-                                                                 {"eltwise_tanh", Tanh}};
-    return {algorithm_named(kinds, name), alpha, beta};
-}
-
 using Algorithms = std::map<std::string_view, dnnl_alg_kind_t>;
-
-Binary binary_named(std::string_view name) {
-    static const Algorithms binaries{
-        {"binary_add", dnnl_binary_add}, {"binary_sub", dnnl_binary_sub}, {"binary_mul", dnnl_binary_mul},
-        {"binary_div", dnnl_binary_div}, {"binary_max", dnnl_binary_max}, {"binary_min", dnnl_binary_min},
-        {"binary_eq", dnnl_binary_eq},   {"binary_ne", dnnl_binary_ne},   {"binary_ge", dnnl_binary_ge},
-        {"binary_gt", dnnl_binary_gt},   {"binary_le", dnnl_binary_le},   {"binary_lt", dnnl_binary_lt}};
-    return {algorithm_named(binaries, name)};
-}
 
 Normalization normalization_of(const OnednnProblem& problem) {
     using enum Normalization::Kind;
@@ -95,23 +61,23 @@ Operation native_operation(const OnednnProblem& problem) {
         return Matmul{};
     case Primitive::Pooling:
         require(problem.dilates.empty(), "the native form has no dilated pooling");
-        return Pooling{algorithm_named(poolings, problem.algorithm), problem.strides, problem.kernel,
+        return Pooling{value_named(poolings, problem.algorithm), problem.strides, problem.kernel,
                        problem.padding_l, problem.padding_r};
     case Primitive::BatchNormalization:
     case Primitive::LayerNormalization:
         return normalization_of(problem);
     case Primitive::Eltwise:
-        return eltwise_named(problem.algorithm, problem.alpha, problem.beta);
+        return Eltwise{problem.algorithm, problem.alpha, problem.beta};
     case Primitive::Binary:
-        return binary_named(problem.algorithm);
+        return Binary{problem.algorithm};
     case Primitive::Reduction:
-        return Reduction{algorithm_named(reductions, problem.algorithm), problem.p};
+        return Reduction{value_named(reductions, problem.algorithm), problem.p};
     case Primitive::Reorder:
         return Reorder{};
     case Primitive::Softmax:
         break;
     }
-    return Softmax{static_cast<int>(problem.axis), algorithm_named(logarithms, problem.algorithm)};
+    return Softmax{static_cast<int>(problem.axis), value_named(logarithms, problem.algorithm)};
 }
 
 // In the order of native::Role.
@@ -170,7 +136,7 @@ Operand native_operand(Lowering& lowering, const native::OnednnArgument& argumen
 void add_post_ops(Lowering& lowering, const OnednnProblem& problem, Call& call) {
     for (const native::OnednnPostOp& post_op : problem.post_ops) {
         if (!post_op.operand) {
-            call.post_ops.emplace_back(eltwise_named(post_op.name, post_op.alpha, post_op.beta));
+            call.post_ops.emplace_back(Eltwise{post_op.name, post_op.alpha, post_op.beta});
             continue;
         }
         Operand operand = native_operand(lowering, *post_op.operand);
@@ -180,7 +146,7 @@ void add_post_ops(Lowering& lowering, const OnednnProblem& problem, Call& call) 
         } else {
             operand.argument = post_op_argument(call.post_ops.size());
             call.inputs.push_back(std::move(operand));
-            call.post_ops.emplace_back(binary_named(post_op.name));
+            call.post_ops.emplace_back(Binary{post_op.name});
         }
     }
 }

@@ -162,7 +162,7 @@ void lower_backward(Lowering& lowering, const Shape& shape, const Backward& port
 bool is_plain_relu(const op::Pointwise& pointwise) {
     const std::optional<Operation> operation = operation_of(pointwise);
     const auto* eltwise = operation ? std::get_if<Eltwise>(&*operation) : nullptr;
-    return eltwise != nullptr && eltwise->kind == Eltwise::Kind::Relu && eltwise->alpha == 0 &&
+    return eltwise != nullptr && eltwise->algorithm == "eltwise_relu" && eltwise->alpha == 0 &&
            pointwise.mode == PointwiseMode::ReluFwd && !pointwise.in_1 && !pointwise.in_2;
 }
 
@@ -190,7 +190,7 @@ void lower(Lowering& lowering, const op::BatchnormInference& norm) {
                                            {DNNL_ARG_SCALE, scale},
                                            {DNNL_ARG_SHIFT, lowering.read_floats(norm.bias, shape.scales)}});
     if (fuses) {
-        call.post_ops.emplace_back(Eltwise{Eltwise::Kind::Relu});
+        call.post_ops.emplace_back(Eltwise{"eltwise_relu"});
         lowering.take_node();
     }
     lowering.add(std::move(call));

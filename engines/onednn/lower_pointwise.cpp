@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <limits>
 
+#include "graph/onednn_algorithms.hpp"
 #include "onednn/lowering.hpp"
 
 namespace claimgate::onednn {
@@ -15,18 +16,12 @@ std::optional<Operation> relu_of(const op::Pointwise& relu) {
     const float high = relu.upper_clip();
     const float slope = relu.slope();
     if (low == 0 && high >= std::numeric_limits<float>::max()) {
-        return Eltwise{Eltwise::Kind::Relu, slope};
+        return Eltwise{"eltwise_relu", slope};
     }
     if (slope == 0 && low <= high) {
-        return Eltwise{Eltwise::Kind::Clip, low, high};
+        return Eltwise{"eltwise_clip", low, high};
     }
     return std::nullopt;
-}
-
-// An operation that takes none of the node's settings.
-template <auto Fixed>
-std::optional<Operation> plain(const op::Pointwise& /*pointwise*/) {
-    return Fixed;
 }
 
 bool commutes(PointwiseMode mode) {
@@ -128,7 +123,7 @@ void lower_eltwise(Lowering& lowering, const op::Pointwise& pointwise, const Elt
     require(first.dims == out.dims && second.dims == out.dims, "the inputs and the output differ in dims");
 
     const DataType type = common_type({first.type, second.type, out.type});
-    if (!is_floating(type) && (eltwise.kind != Eltwise::Kind::Relu || pointwise.in_1)) {
+    if (!is_floating(type) && (eltwise.algorithm != "eltwise_relu" || pointwise.in_1)) {
         sdk::decline("of oneDNN's activations, only the forward ReLU is defined on integers");
     }
     const auto read = [&](const View& input) { return lowering.read_as(input, type, out.dims); };
@@ -175,42 +170,29 @@ void lower_binary(Lowering& lowering, const op::Pointwise& pointwise, const Oper
 
 std::optional<Operation> operation_of(const op::Pointwise& pointwise) {
     using enum PointwiseMode;
-    using Kind = Eltwise::Kind;
-    using Op = const op::Pointwise&;
-    using Made = std::optional<Operation>;
-    static constexpr PerMode<Made (*)(Op)> operations{
-        {{Abs}, plain<Eltwise{Kind::Abs}>},
-        {{Exp}, plain<Eltwise{Kind::Exp}>},
-        {{Log}, plain<Eltwise{Kind::Log}>},
-        {{Sqrt}, plain<Eltwise{Kind::Sqrt}>},
-        {{Identity}, plain<Eltwise{Kind::Linear, 1}>},
-        {{Neg}, plain<Eltwise{Kind::Linear, -1}>},
-        {{Reciprocal}, plain<Eltwise{Kind::Pow, 1, -1}>},
-        {{Rsqrt}, plain<Eltwise{Kind::Pow, 1, -0.5}>},
-        {{GeluFwd, GeluBwd}, plain<Eltwise{Kind::GeluErf}>},
-        {{GeluApproxTanhFwd, GeluApproxTanhBwd}, plain<Eltwise{Kind::GeluTanh}>},
-        {{SigmoidFwd, SigmoidBwd}, plain<Eltwise{Kind::Logistic}>},
-        {{TanhFwd, TanhBwd}, plain<Eltwise{Kind::Tanh}>},
-        {{ReluFwd, ReluBwd}, relu_of},
-        {{EluFwd, EluBwd}, [](Op op) -> Made { return Eltwise{Kind::Elu, op.alpha()}; }},
-        {{SoftplusFwd, SoftplusBwd}, [](Op op) -> Made { return Eltwise{Kind::SoftRelu, op.beta()}; }},
-        {{SwishFwd, SwishBwd}, [](Op op) -> Made { return Eltwise{Kind::Swish, op.beta()}; }},
-        {{Add}, plain<Binary{dnnl_binary_add}>},
-        {{Sub}, plain<Binary{dnnl_binary_sub}>},
-        {{Mul}, plain<Binary{dnnl_binary_mul}>},
-        {{Div}, plain<Binary{dnnl_binary_div}>},
-        {{Max}, plain<Binary{dnnl_binary_max}>},
-        {{Min}, plain<Binary{dnnl_binary_min}>},
-        {{CmpEq}, plain<Binary{dnnl_binary_eq}>},
-        {{CmpNeq}, plain<Binary{dnnl_binary_ne}>},
-        {{CmpGe}, plain<Binary{dnnl_binary_ge}>},
-        {{CmpGt}, plain<Binary{dnnl_binary_gt}>},
-        {{CmpLe}, plain<Binary{dnnl_binary_le}>},
-        {{CmpLt}, plain<Binary{dnnl_binary_lt}>},
-        {{BinarySelect}, plain<Select{}>},
-        {{AddSquare, Ceil, Erf, Floor, GenIndex, LogicalAnd, LogicalNot, LogicalOr, Sin, Tan},
-         [](Op /*op*/) -> Made { return std::nullopt; }}};
-    return operations[pointwise.mode](pointwise);
+    switch (pointwise.mode) {
+    case Identity:
+    case Neg:
+        return Eltwise{"eltwise_linear", pointwise.mode == Neg ? -1.0F : 1.0F};
+    case Reciprocal:
+    case Rsqrt:
+        return Eltwise{"eltwise_pow", 1, pointwise.mode == Rsqrt ? -0.5F : -1.0F};
+    case ReluFwd:
+    case ReluBwd:
+        return relu_of(pointwise);
+    case BinarySelect:
+        return Select{};
+    default:
+        break;
+    }
+    for (const native::Algorithm& each : native::algorithms) {
+        if (each.forward == pointwise.mode || each.backward == pointwise.mode) {
+            const float alpha = each.alpha != nullptr ? (pointwise.settings.*each.alpha).value_or(1) : 0;
+            return each.name.starts_with("binary") ? Operation(Binary{std::string(each.name)})
+                                                   : Eltwise{std::string(each.name), alpha};
+        }
+    }
+    return std::nullopt;
 }
 
 void fuse_and_add(Lowering& lowering, Call call, Uid result) {

@@ -119,7 +119,7 @@ void lower(Lowering& lowering, const op::Reduction& reduction) {
     }
     if (of_magnitudes) {
         const View magnitudes = lowering.temporary_like(in);
-        lowering.add(Call{Eltwise{Eltwise::Kind::Abs}, {{DNNL_ARG_SRC, in}}, {{DNNL_ARG_DST, magnitudes}}});
+        lowering.add(Call{Eltwise{"eltwise_abs"}, {{DNNL_ARG_SRC, in}}, {{DNNL_ARG_DST, magnitudes}}});
         in = magnitudes;
     }
     lowering.add(Call{operation, {{DNNL_ARG_SRC, in}}, {{DNNL_ARG_DST, lowering.view(reduction.out)}}});

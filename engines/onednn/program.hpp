@@ -22,35 +22,13 @@ struct InnerProduct {};
 struct Matmul {};
 
 struct Eltwise {
-    enum class Kind {
-        Abs,
-        Clip,
-        ClipV2,
-        Elu,
-        Exp,
-        GeluErf,
-        GeluTanh,
-        HardSigmoid,
-        HardSwish,
-        Linear,
-        Log,
-        Logistic,
-        Mish,
-        Pow,
-        Relu,
-        SoftRelu,
-        Sqrt,
-        Square,
-        Swish,
-        Tanh
-    };
-    Kind kind;
+    std::string algorithm;  // Such as "eltwise_relu".
     float alpha = 0;
     float beta = 0;
 };
 
 struct Binary {
-    dnnl_alg_kind_t algorithm;
+    std::string algorithm;
 };
 
 struct Select {};

@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "graph/tensor.hpp"
+#include "tensor/tensor.hpp"
 
 namespace claimgate::onednn {
 

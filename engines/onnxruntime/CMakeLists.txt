@@ -1,9 +1,5 @@
 # Only the header is needed here: the library is loaded at run time, and may be of another version.
-set(hint "")
-if(CLAIMGATE_CONDA_DIR)
-    set(hint ${CLAIMGATE_CONDA_DIR}/onnxruntime/include)
-endif()
-find_path(CLAIMGATE_ONNXRUNTIME_INCLUDE_DIR onnxruntime_c_api.h HINTS ${hint}
+find_path(CLAIMGATE_ONNXRUNTIME_INCLUDE_DIR onnxruntime_c_api.h HINTS ${CLAIMGATE_CONDA_DIR}/onnxruntime/include
           PATH_SUFFIXES onnxruntime onnxruntime/core/session DOC "Folder that holds onnxruntime_c_api.h")
 set(header ${CLAIMGATE_ONNXRUNTIME_INCLUDE_DIR}/onnxruntime_c_api.h)
 set(api_version 0)
@@ -24,6 +20,6 @@ if(NOT WIN32)
     file(CREATE_LINK ${library_folder} ${PROJECT_BINARY_DIR}/${own_folder} SYMBOLIC)
 endif()
 
-claimgate_plugin(onnxruntime claimgate_sdk)
+claimgate_plugin(onnxruntime claimgate_onnx_export)
 target_compile_definitions(claimgate_plugin_onnxruntime PRIVATE CLAIMGATE_ONNXRUNTIME_FOLDER="${own_folder}")
 target_include_directories(claimgate_plugin_onnxruntime SYSTEM PRIVATE ${CLAIMGATE_ONNXRUNTIME_INCLUDE_DIR})

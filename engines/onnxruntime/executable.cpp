@@ -5,7 +5,7 @@
 #include <cstring>
 
 #include "base/checked.hpp"
-#include "onnxruntime/model.hpp"
+#include "onnx/export/builder.hpp"
 
 namespace claimgate::ort {
 namespace {
@@ -101,7 +101,7 @@ public:
 private:
     void add(const std::string& name, DataType type, const Dims& dims, void* data) {
         owners_.push_back(
-            runtime_.tensor(element_type(type), dims, data, product(dims) * element_size(type)));
+            runtime_.tensor(to_onnx::element_type(type), dims, data, product(dims) * element_size(type)));
         names.push_back(name.c_str());
         values.push_back(owners_.back().get());
     }

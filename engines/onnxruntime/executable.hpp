@@ -1,10 +1,12 @@
 #pragma once
 
-#include "onnxruntime/program.hpp"
+#include "onnx/export/program.hpp"
 #include "onnxruntime/runtime.hpp"
 #include "sdk/plugin.hpp"
 
 namespace claimgate::ort {
+
+using to_onnx::Program;
 
 // A program that a provider has accepted. It allocates no tensor until it runs.
 class Executable {

@@ -1,6 +1,7 @@
 #include "onnxruntime/native_plan.hpp"
 
 #include <algorithm>
+#include <cstring>
 #include <deque>
 
 #include "base/checked.hpp"
@@ -8,12 +9,10 @@
 namespace claimgate::ort {
 namespace {
 
-using native::OnnxTensor;
-
 constexpr std::int64_t most_constant_bytes = std::int64_t{1900} << 20;  // A protobuf message ends at 2 GiB.
 
-std::int64_t size_of(const OnnxTensor& tensor) {
-    return native::bytes_of(tensor.type, *tensor.dims);
+std::int64_t size_of(const onnx::Tensor& tensor) {
+    return onnx::bytes_of(tensor.type, *tensor.dims);
 }
 
 // Two to a byte, the first in the low half.
@@ -33,7 +32,7 @@ struct NativeArguments {
     std::vector<Owned<OrtValue>> owners;
     std::deque<std::string> copies;
 
-    void add(const Runtime& runtime, const OnnxTensor& tensor, void* data) {
+    void add(const Runtime& runtime, const onnx::Tensor& tensor, void* data) {
         if (data != nullptr) {
             owners.push_back(
                 runtime.tensor(static_cast<int>(tensor.type), *tensor.dims, data, size_of(tensor)));
@@ -51,7 +50,7 @@ NativePlan::NativePlan(const Runtime& runtime, Owned<OrtSessionOptions> options,
       graph_(std::move(graph)),
       model_(*graph_.native->onnx) {
     std::int64_t total = 0;
-    for (OnnxTensor& constant : model_.graph.constants) {
+    for (onnx::Tensor& constant : model_.graph.constants) {
         total = checked_add(total, size_of(constant));
         if (total > most_constant_bytes) {
             sdk::decline(sformat("the bridge takes at most {} of constants", byte_size(most_constant_bytes)));
@@ -61,15 +60,15 @@ NativePlan::NativePlan(const Runtime& runtime, Owned<OrtSessionOptions> options,
         }
     }
     // Its own inference of shapes is part of what is under test, so it is told none. A run checks them.
-    for (OnnxTensor& output : model_.graph.outputs) {
+    for (onnx::Tensor& output : model_.graph.outputs) {
         output.dims.reset();
     }
-    session_ = runtime_.session(native::encode_onnx(model_), *options_);
+    session_ = runtime_.session(onnx::encode_model(model_), *options_);
 }
 
 std::string NativePlan::summary() const {
     std::vector<std::string_view> operators;
-    for (const native::OnnxNode& node : model_.graph.nodes) {
+    for (const onnx::Node& node : model_.graph.nodes) {
         if (std::ranges::find(operators, node.op) == operators.end()) {
             operators.emplace_back(node.op);
         }
@@ -77,15 +76,15 @@ std::string NativePlan::summary() const {
     return join(operators, "+");
 }
 
-std::string NativePlan::bytes_in(const sdk::Buffers& buffers, const OnnxTensor& tensor) const {
+std::string NativePlan::bytes_in(const sdk::Buffers& buffers, const onnx::Tensor& tensor) const {
     const Tensor& own = graph_.tensor(*tensor.uid);
     const std::string_view bytes(static_cast<const char*>(buffers[own.uid].data), own.storage_bytes());
-    return own.type == DataType::Int4 ? packed_nibbles(bytes, tensor.type != native::OnnxType::Int4)
+    return own.type == DataType::Int4 ? packed_nibbles(bytes, tensor.type != onnx::Type::Int4)
                                       : std::string(bytes);
 }
 
 void NativePlan::take_constants(const sdk::Buffers& buffers) {
-    for (OnnxTensor& constant : model_.graph.constants) {
+    for (onnx::Tensor& constant : model_.graph.constants) {
         if (std::string bytes = constant.uid ? bytes_in(buffers, constant) : "";
             constant.uid && bytes != *constant.bytes) {
             constant.bytes = std::move(bytes);
@@ -93,15 +92,15 @@ void NativePlan::take_constants(const sdk::Buffers& buffers) {
         }
     }
     if (!session_) {
-        session_ = runtime_.session(native::encode_onnx(model_), *options_);
+        session_ = runtime_.session(onnx::encode_model(model_), *options_);
     }
 }
 
 void NativePlan::execute(const sdk::Buffers& buffers) {
     take_constants(buffers);
-    const native::OnnxGraph& form = graph_.native->onnx->graph;
+    const onnx::Graph& form = graph_.native->onnx->graph;
     NativeArguments inputs;
-    for (const OnnxTensor& input : form.inputs) {
+    for (const onnx::Tensor& input : form.inputs) {
         if (input.uid && graph_.tensor(*input.uid).type != DataType::Int4) {
             inputs.add(runtime_, input, buffers[*input.uid].data);
         } else {
@@ -110,18 +109,36 @@ void NativePlan::execute(const sdk::Buffers& buffers) {
         }
     }
     NativeArguments outputs;
-    for (const OnnxTensor& output : form.outputs) {
-        const bool is_empty = output.dims && product(*output.dims) == 0 && native::bits_of(output.type) > 0;
+    for (const onnx::Tensor& output : form.outputs) {
+        const bool is_empty = output.dims && product(*output.dims) == 0 && onnx::bits_of(output.type) > 0;
         void* nothing = is_empty ? outputs.copies.emplace_back().data() : nullptr;
         outputs.add(runtime_, output, output.uid ? buffers[*output.uid].data : nothing);
     }
-    const std::vector<OrtValue*> given = outputs.values;
-    runtime_.check(runtime_->Run(session_.get(), nullptr, inputs.names.data(), inputs.values.data(),
-                                 inputs.values.size(), outputs.names.data(), outputs.values.size(),
-                                 outputs.values.data()));
-    for (std::size_t i = 0; i < given.size(); ++i) {
-        if (given[i] == nullptr) {
-            runtime_->ReleaseValue(outputs.values[i]);
+    const auto run = [&](std::vector<OrtValue*> values) {
+        const std::vector<OrtValue*> given = values;
+        runtime_.check(runtime_->Run(session_.get(), nullptr, inputs.names.data(), inputs.values.data(),
+                                     inputs.values.size(), outputs.names.data(), values.size(),
+                                     values.data()));
+        std::vector<Owned<OrtValue>> made;
+        for (std::size_t i = 0; i < values.size(); ++i) {
+            made.emplace_back(given[i] == nullptr ? values[i] : nullptr, runtime_->ReleaseValue);
+        }
+        return made;
+    };
+    try {
+        run(outputs.values);
+    } catch (const sdk::Refusal& refusal) {
+        // It holds a buffer to the dims that it inferred, which its own kernel may not give.
+        if (std::string_view(refusal.what()).find("Got invalid dimensions for output") ==
+            std::string_view::npos) {
+            throw;
+        }
+        const std::vector<Owned<OrtValue>> made = run(std::vector<OrtValue*>(form.outputs.size()));
+        for (std::size_t i = 0; i < made.size(); ++i) {
+            if (const onnx::Tensor& output = form.outputs[i]; output.uid) {
+                std::memcpy(buffers[*output.uid].data, runtime_.elements_of(*made[i], *output.dims),
+                            size_of(output));
+            }
         }
     }
 }

@@ -18,13 +18,13 @@ public:
     void execute(const sdk::Buffers& buffers) override;
 
 private:
-    std::string bytes_in(const sdk::Buffers& buffers, const native::OnnxTensor& tensor) const;
+    std::string bytes_in(const sdk::Buffers& buffers, const onnx::Tensor& tensor) const;
     void take_constants(const sdk::Buffers& buffers);
 
     const Runtime& runtime_;
     Owned<OrtSessionOptions> options_;
     Graph graph_;
-    native::OnnxModel model_;  // With the bytes of the session's constants.
+    onnx::Model model_;  // With the bytes of the session's constants.
     Owned<OrtSession> session_{nullptr, nullptr};
 };
 

@@ -59,7 +59,7 @@ public:
     // The one way to ask a provider is to make a session with it.
     std::vector<sdk::Verdict> query(std::string_view graph_json) override {
         const Graph graph = sdk::parse(graph_json);
-        const Program program = has_onnx_form(graph) ? Program() : lower(graph);
+        const Program program = has_onnx_form(graph) ? Program() : to_onnx::lower(graph);
         std::vector<sdk::Verdict> verdicts;
         verdicts.reserve(providers_.size());
         for (const std::uint32_t engine : wanted_) {
@@ -79,14 +79,14 @@ public:
         if (has_onnx_form(parsed)) {
             return std::make_unique<NativePlan>(runtime_, options_for(engine), std::move(parsed));
         }
-        auto plan = std::make_unique<Plan>(runtime_, *options_for(engine), lower(parsed));
+        auto plan = std::make_unique<Plan>(runtime_, *options_for(engine), to_onnx::lower(parsed));
         if (plan->late_scalars().empty()) {
             return plan;
         }
-        return sdk::late_plan(std::move(parsed), plan->late_scalars(),
-                              [this, engine](auto& graph, auto& known, auto& buffers) {
-                                  Plan(runtime_, *options_for(engine), lower(graph, known)).execute(buffers);
-                              });
+        return sdk::late_plan(
+            std::move(parsed), plan->late_scalars(), [this, engine](auto& graph, auto& known, auto& buffers) {
+                Plan(runtime_, *options_for(engine), to_onnx::lower(graph, known)).execute(buffers);
+            });
     }
 
 private:

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/child.hpp"
 #include "base/files.hpp"
 #include "os/environment.hpp"
 #include "os/system.hpp"
@@ -37,6 +38,21 @@ os::SharedLibrary load(const fs::path& file) {
     return library;
 }
 
+// Empty if that Python has no onnxruntime package.
+fs::path library_folder_in(const std::string& python) {
+    constexpr const char* script =
+        "import importlib.util as u; print(u.find_spec('onnxruntime').submodule_search_locations[0])";
+    try {
+        Child child({{python, "-Xutf8", "-c", script}});
+        while (child.may_print_more()) {
+            child.receive(os::Milliseconds(1000));
+        }
+        return child.printed.empty() ? fs::path() : fs::path(trim(child.printed)) / "capi";
+    } catch (const std::system_error&) {
+        return {};
+    }
+}
+
 // The search passes over an old release, which may have come with the system.
 os::SharedLibrary find_library(const char* path) {
     // A build that uploads telemetry may start to before DisableTelemetryEvents can be called.
@@ -46,23 +62,36 @@ os::SharedLibrary find_library(const char* path) {
     if (path != nullptr && !fs::is_directory(path)) {
         return load(path);
     }
-    const fs::path own = os::executable_path().parent_path().parent_path() / CLAIMGATE_ONNXRUNTIME_FOLDER;
-    const auto folders = path != nullptr ? std::vector<fs::path>{path} : std::vector<fs::path>{"", own};
     std::vector<std::string> failures;
-    for (const fs::path& folder : folders) {
-        for (const std::string& name : os::SharedLibrary::file_names("onnxruntime", {1})) {
+    std::optional<os::SharedLibrary> found;
+    const auto try_each = [&](const std::vector<std::string>& names) {
+        for (auto name = names.begin(); name != names.end() && !found; ++name) {
             try {
-                return load(folder / name);
+                found = load(*name);
             } catch (const std::runtime_error& failure) {
                 failures.emplace_back(failure.what());
             }
         }
+        return found.has_value();
+    };
+    const auto try_in = [&](const fs::path& folder) {
+        return try_each(sdk::libraries_in(folder, "onnxruntime"));
+    };
+    const std::optional<std::string> chosen = os::environment_variable("CLAIMGATE_PYTHON");
+    const fs::path own = os::executable_path().parent_path().parent_path() / CLAIMGATE_ONNXRUNTIME_FOLDER;
+    if (path != nullptr ? try_in(path)
+                        : (chosen && try_in(library_folder_in(*chosen))) ||
+                              try_each(os::SharedLibrary::file_names("onnxruntime", {1})) || try_in(own) ||
+                              (!chosen && try_in(library_folder_in(os::default_python())))) {
+        return *found;
     }
+    const std::string python = chosen.value_or(os::default_python());
     throw sdk::Refusal(CLAIMGATE_UNAVAILABLE,
-                       sformat("ONNX Runtime is not {}in {} ({}). Install it, or name a build with "
-                               "--engine-library",
-                               path != nullptr ? "" : "on the system's library path, nor ",
-                               folders.back().string(), join(failures, "; ")));
+                       path != nullptr ? sformat("ONNX Runtime is not in {} ({})", path, join(failures, "; "))
+                                       : sformat("ONNX Runtime is not on the system's library path, nor in "
+                                                 "{} ({}). Run `{} -m pip install onnxruntime`, "
+                                                 "or name a build with --engine-library",
+                                                 own.string(), join(failures, "; "), python));
 }
 
 struct Failure {
@@ -132,6 +161,20 @@ Owned<OrtValue> Runtime::tensor(int element_type, const std::vector<std::int64_t
         make(api_->ReleaseMemoryInfo, api_->CreateCpuMemoryInfo, OrtDeviceAllocator, OrtMemTypeDefault);
     return make(api_->ReleaseValue, api_->CreateTensorWithDataAsOrtValue, host.get(), data, size, dims.data(),
                 dims.size(), static_cast<ONNXTensorElementDataType>(element_type));
+}
+
+const void* Runtime::elements_of(OrtValue& tensor, const Dims& dims) const {
+    const auto shape = make(api_->ReleaseTensorTypeAndShapeInfo, api_->GetTensorTypeAndShape, &tensor);
+    std::size_t rank = 0;
+    check(api_->GetDimensionsCount(shape.get(), &rank));
+    Dims own(rank);
+    check(api_->GetDimensions(shape.get(), own.data(), rank));
+    if (own != dims) {
+        throw Error(sformat("an output has the dims {}, not {}", describe(own), describe(dims)));
+    }
+    void* elements = nullptr;
+    check(api_->GetTensorMutableData(&tensor, &elements));
+    return elements;
 }
 
 Owned<OrtSession> Runtime::session(std::string_view model, const OrtSessionOptions& options) const {

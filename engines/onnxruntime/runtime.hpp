@@ -33,6 +33,8 @@ public:
     // A tensor over the caller's memory.
     Owned<OrtValue> tensor(int element_type, const std::vector<std::int64_t>& dims, void* data,
                            std::size_t size) const;
+    // Throws an Error unless it has these dims.
+    const void* elements_of(OrtValue& tensor, const std::vector<std::int64_t>& dims) const;
 
     // Calls a function whose last parameter receives a new object.
     template <class Object, class Create, class... Arguments>

@@ -1,11 +1,10 @@
-#include "numerics/ops/attention.hpp"
+#include "numerics/reference/ops/attention.hpp"
 
 #include "opencl/ops.hpp"
 
 namespace claimgate::opencl {
 namespace {
 
-using numerics::Array;
 using numerics::Head;
 
 // Declared again in kernels/attention.cl.
@@ -29,7 +28,7 @@ public:
 
     void run() {
         weigh_on_device();
-        numerics::for_each_task(rows_ / queries_, [&](std::int64_t number) {
+        for_each_task(rows_ / queries_, [&](std::int64_t number) {
             // Without doubles, the device is one more correct float kernel, and may be off by as much again.
             numerics::AttentionResults results(attention_, head_of(number * queries_), {0, queries_},
                                                step_.device.is_wide() ? 1 : 2);
@@ -48,11 +47,11 @@ private:
     }
 
     Memory upload_bands() const {
-        std::vector<numerics::Range> bands(rows_);
+        std::vector<Range> bands(rows_);
         for (std::int64_t row = 0; row < rows_; ++row) {
             bands[row] = attention_.band(head_of(row), row % queries_);
         }
-        return step_.device.allocate(bands.size() * sizeof(numerics::Range), bands.data());
+        return step_.device.allocate(bands.size() * sizeof(Range), bands.data());
     }
 
     void weigh_on_device() {
@@ -62,10 +61,10 @@ private:
         const Array queries = step_.read(sdpa_.q);
         const Array all_keys = step_.read(sdpa_.k);
         const Array values = step_.read(sdpa_.v);
-        const Array mask = sdpa_.attn_mask ? step_.read(*sdpa_.attn_mask) : numerics::rearranged(scale, {1});
+        const Array mask = sdpa_.attn_mask ? step_.read(*sdpa_.attn_mask) : rearranged(scale, {1});
         AttentionShape shape{
             Layout(queries),         Layout(all_keys),
-            Layout(values),          Layout({}, numerics::broadcast_strides(mask.dims, mask.strides, 4)),
+            Layout(values),          Layout({}, broadcast_strides(mask.dims, mask.strides, 4)),
             sdpa_.attn_mask ? 1 : 0, 0};
         const std::int64_t keys = shape.k.dims[2];
         const std::int64_t block = std::clamp<std::int64_t>(scores_on_device / keys, 1, rows_);

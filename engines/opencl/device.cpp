@@ -7,7 +7,7 @@
 
 #include "base/error.hpp"
 #include "graph/pointwise_mode.hpp"
-#include "numerics/layout.hpp"
+#include "tensor/layout.hpp"
 
 namespace claimgate::embedded {
 extern const std::string_view common_cl, sums_cl, attention_cl, pointwise_cl;
@@ -54,9 +54,9 @@ std::array<float, 2> narrowed(double value, double error) {
 }
 
 template <class Real, class Convert>
-Memory upload_pairs(const Device& device, const numerics::Array& array, Convert convert) {
-    numerics::Buffer<std::array<Real, 2>> pairs(array.size());
-    numerics::for_each_span(array.size(), [&](std::int64_t first, std::int64_t count) {
+Memory upload_pairs(const Device& device, const Array& array, Convert convert) {
+    Buffer<std::array<Real, 2>> pairs(array.size());
+    for_each_span(array.size(), [&](std::int64_t first, std::int64_t count) {
         for (std::int64_t i = first; i < first + count; ++i) {
             pairs[i] = convert(array.values[i], array.error(i));
         }
@@ -88,7 +88,7 @@ Memory Device::allocate(std::size_t bytes, const void* content) const {
                   context_.get(), flags, bytes, const_cast<void*>(content));
 }
 
-Memory Device::upload(const numerics::Array& array) const {
+Memory Device::upload(const Array& array) const {
     return is_wide() ? upload_pairs<double>(
                            *this, array, [](double value, double error) { return std::array{value, error}; })
                      : upload_pairs<float>(*this, array, narrowed);
@@ -161,12 +161,12 @@ void Device::run(const Launch& launch, const Consumer& consume) {
 
 template <class Real>
 void Device::collect(std::int64_t first, std::int64_t count, const Consumer& consume) const {
-    numerics::Buffer<std::array<Real, 4>> results(count);
+    Buffer<std::array<Real, 4>> results(count);
     check(CLAIMGATE_CL(clEnqueueReadBuffer)(queue_.get(), results_.get(), CL_TRUE, 0,
                                             results.size() * 4 * sizeof(Real), results.data(), 0, nullptr,
                                             nullptr),
           "read the results");
-    numerics::for_each_span(count, [&](std::int64_t start, std::int64_t length) {
+    for_each_span(count, [&](std::int64_t start, std::int64_t length) {
         for (std::int64_t i = start; i < start + length; ++i) {
             const auto [high, low, second, third] = results[i];
             consume(first + i, {low == 0 ? high : static_cast<double>(high) + low, second, third});

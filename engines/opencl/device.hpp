@@ -4,8 +4,8 @@
 #include <functional>
 #include <map>
 
-#include "numerics/array.hpp"
 #include "opencl/device_choice.hpp"
+#include "tensor/array.hpp"
 
 namespace claimgate::opencl {
 
@@ -15,7 +15,7 @@ enum class Program { Sums, Attention, Pointwise };
 // As the kernels declare it. Axes that the tensor lacks have one element.
 struct Layout {
     Layout(const Dims& tensor_dims, const Dims& tensor_strides);
-    explicit Layout(const numerics::Array& array) : Layout(array.dims, array.strides) {}
+    explicit Layout(const Array& array) : Layout(array.dims, array.strides) {}
 
     std::array<std::int64_t, max_rank> dims;
     std::array<std::int64_t, max_rank> strides;
@@ -54,7 +54,7 @@ public:
         return allocate(sizeof content, &content);
     }
     // Each value beside its error, which takes in what narrowing to float loses.
-    Memory upload(const numerics::Array& array) const;
+    Memory upload(const Array& array) const;
 
     // Runs in pieces that are short enough for a GPU that also drives a display.
     void run(const Launch& launch, const Consumer& consume = {});

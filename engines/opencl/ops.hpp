@@ -1,6 +1,6 @@
 #pragma once
 
-#include "numerics/evaluation.hpp"
+#include "numerics/reference.hpp"
 #include "opencl/device.hpp"
 
 // Each computes a node on the device, and bounds it by the CPU reference's error model.
@@ -12,9 +12,9 @@ struct Step {
     const numerics::Arithmetic& arithmetic = evaluation.arithmetic;
 
     // The device takes and gives whole tensors.
-    numerics::Array read(Uid uid) const { return evaluation.operands.read(uid); }
-    void write(Uid uid, numerics::Array array) const {
-        evaluation.write(uid, numerics::Box::whole(evaluation.dims(uid)), std::move(array));
+    Array read(Uid uid) const { return evaluation.operands.read(uid); }
+    void write(Uid uid, Array array) const {
+        evaluation.write(uid, Box::whole(evaluation.dims(uid)), std::move(array));
     }
 };
 

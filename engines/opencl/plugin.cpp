@@ -16,7 +16,7 @@ public:
           settings_{request["sdpa"].word(numerics::sdpa_meanings), request["exact_sums"].boolean()} {}
 
     void execute(const sdk::Buffers& buffers) override {
-        numerics::TensorViews inputs;
+        TensorViews inputs;
         for (const Tensor* input : graph_.inputs()) {
             const claimgate_buffer& buffer = buffers[input->uid];
             inputs[input->uid] = {static_cast<const std::byte*>(buffer.data), buffer.size};

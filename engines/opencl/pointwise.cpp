@@ -1,13 +1,12 @@
-#include "numerics/layout.hpp"
-#include "numerics/ops/pointwise_formulas.hpp"
+#include "numerics/reference/ops/pointwise_formulas.hpp"
 #include "opencl/ops.hpp"
+#include "tensor/layout.hpp"
 
 namespace claimgate::opencl {
 namespace {
 
 using enum PointwiseMode;
 using numerics::Arithmetic;
-using numerics::Array;
 using numerics::Bounded;
 
 static_assert(pointwise_mode_count == 47, "kernels/pointwise.cl must be given each new mode");
@@ -37,7 +36,7 @@ PointwiseShape shape_of(const op::Pointwise& op, const Array& out) {
 Bounded widened(Bounded x, PointwiseMode mode, bool is_rounded_once) {
     static const Arithmetic of_device(DataType::Float, false);
     if (!std::isfinite(x.value)) {
-        x.error = numerics::infinity;
+        x.error = infinity;
     } else if (!is_rounded_once) {
         const double own = of_device.rounded({0, 0, x.magnitude}, roundings_of(mode, of_device)).error;
         x.error += x.error == 0 ? own : 3 * own;
@@ -54,15 +53,15 @@ void charge_addend(Array& out, const Array& addend, const Array& sum, const Arit
     }
     out.sum_roundings = std::max(out.sum_roundings, sum.sum_roundings);
     const auto repeated = [&](const Array& a) {
-        return numerics::broadcast_strides(a.dims, a.strides, out.dims.size());
+        return broadcast_strides(a.dims, a.strides, out.dims.size());
     };
-    numerics::for_each_run(
-        out.dims, {out.strides, repeated(addend), repeated(sum)}, [&](const numerics::StridedRun& run) {
-            for (std::int64_t i = 0; i < run.length; ++i) {
-                out.errors[run.at(0, i)] += error_as_first_term(
-                    element(addend, run.at(1, i)), element(sum, run.at(2, i)), sum.sum_roundings, arithmetic);
-            }
-        });
+    for_each_run(out.dims, {out.strides, repeated(addend), repeated(sum)}, [&](const StridedRun& run) {
+        for (std::int64_t i = 0; i < run.length; ++i) {
+            out.errors[run.at(0, i)] +=
+                error_as_first_term(numerics::element(addend, run.at(1, i)),
+                                    numerics::element(sum, run.at(2, i)), sum.sum_roundings, arithmetic);
+        }
+    });
 }
 
 }  // namespace
@@ -75,7 +74,7 @@ void compute(const op::Pointwise& pointwise, const Step& step) {
     for (const op::Port& port : {op::Port(pointwise.in_0), pointwise.in_1, pointwise.in_2}) {
         if (port) {
             const Array& input = inputs.emplace_back(step.read(*port));
-            std::ranges::copy(numerics::broadcast_strides(input.dims, input.strides, out.dims.size()),
+            std::ranges::copy(broadcast_strides(input.dims, input.strides, out.dims.size()),
                               shape.strides[operands.size()].begin());
             operands.push_back(step.device.upload(input));
         }

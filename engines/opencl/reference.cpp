@@ -2,9 +2,8 @@
 
 #include "base/overloaded.hpp"
 #include "base/text.hpp"
-#include "numerics/batches.hpp"
-#include "numerics/ops/ops.hpp"
-#include "numerics/ops/traits.hpp"
+#include "graph/batches.hpp"
+#include "numerics/reference/ops/ops.hpp"
 #include "opencl/ops.hpp"
 
 namespace claimgate::opencl {
@@ -71,7 +70,7 @@ std::optional<std::string> missing_feature(const Graph& graph, const Device& dev
     if (Feature feature = numerics::missing_feature(graph)) {
         return feature;
     }
-    if (numerics::has_batches(graph)) {
+    if (has_batches(graph)) {
         return "ragged tensors";
     }
     if (!device.is_wide() && std::ranges::count(graph.tensors, DataType::Double, &Tensor::type) > 0) {
@@ -88,19 +87,16 @@ std::optional<std::string> missing_feature(const Graph& graph, const Device& dev
     return std::nullopt;
 }
 
-numerics::Arrays compute_reference(const Graph& graph, const numerics::TensorViews& inputs,
-                                   const numerics::Settings& settings, Device& device) {
+Arrays compute_reference(const Graph& graph, const TensorViews& inputs, const numerics::Settings& settings,
+                         Device& device) {
     if (const Feature feature = missing_feature(graph, device)) {
         throw Error("the GPU reference lacks " + *feature);
     }
     numerics::Operands operands(graph, inputs);
-    const auto keep = [&](Uid uid, const numerics::Box& box, const numerics::Array& array) {
-        operands.keep(uid, box, array);
-    };
+    const auto keep = [&](Uid uid, const Box& box, const Array& array) { operands.keep(uid, box, array); };
     for (const Node& node : graph.nodes) {
         for (const Uid uid : node.writes) {
-            operands.hold(uid, numerics::Box::whole(graph.tensor(uid).dims),
-                          numerics::Array::like(graph.tensor(uid)));
+            operands.hold(uid, Box::whole(graph.tensor(uid).dims), Array::like(graph.tensor(uid)));
         }
         numerics::Evaluation evaluation(operands, node, settings, keep);
         const Step step{device, evaluation};
@@ -112,7 +108,7 @@ numerics::Arrays compute_reference(const Graph& graph, const numerics::TensorVie
         const auto refused_above = [](const HasNoKernel auto&) {};
         std::visit(Overloaded{refused_above, [&](const auto& op) { compute(op, step); }}, node.op);
     }
-    numerics::Arrays outputs;
+    Arrays outputs;
     for (const Tensor* output : graph.outputs()) {
         outputs[output->uid] = operands.take(output->uid);
     }

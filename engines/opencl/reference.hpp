@@ -8,7 +8,7 @@ namespace claimgate::opencl {
 
 std::optional<std::string> missing_feature(const Graph& graph, const Device& device);
 
-numerics::Arrays compute_reference(const Graph& graph, const numerics::TensorViews& inputs,
-                                   const numerics::Settings& settings, Device& device);
+Arrays compute_reference(const Graph& graph, const TensorViews& inputs, const numerics::Settings& settings,
+                         Device& device);
 
 }  // namespace claimgate::opencl

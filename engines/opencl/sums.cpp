@@ -1,13 +1,12 @@
 #include <cfloat>
 #include <numeric>
 
-#include "numerics/layout.hpp"
 #include "opencl/ops.hpp"
+#include "tensor/layout.hpp"
 
 namespace claimgate::opencl {
 namespace {
 
-using numerics::Array;
 using numerics::Bounded;
 
 // These two are declared again in kernels/sums.cl.
@@ -31,7 +30,7 @@ std::array<std::int64_t, 3> filled_in(const Dims& given, std::int64_t filler) {
 // Allows for the device's own error, where it has no doubles.
 Bounded widened(Bounded total, std::int64_t terms, const numerics::Summation& summation) {
     if (!std::isfinite(total.value)) {
-        return {total.value, numerics::infinity};
+        return {total.value, infinity};
     }
     if (total.magnitude <= summation.exact_up_to && total.error == 0) {
         return total;
@@ -80,7 +79,7 @@ void contract(const Contraction& contraction, const Step& step) {
 
 // Of its array.
 Layout layout_of(const Tensor& tensor) {
-    return {tensor.dims, numerics::dense_strides(tensor.dims, tensor.strides)};
+    return {tensor.dims, dense_strides(tensor.dims, tensor.strides)};
 }
 
 // With a stride, only some taps reach any one position of dx.

@@ -14,6 +14,7 @@ def accepts(x: NDArray[np.float32], node: claimgate.Node) -> bool:
 
 @engine.op("Softmax", accepts=accepts)
 def softmax(x: NDArray[np.float32]) -> NDArray[np.float32]:
+    x = x.astype(np.float32)  # Or a sum of bfloat16 would stay in that type.
     # Leave out the maximum, and the large-values pass fails.
     powers = np.exp(x - x.max(axis=-1, keepdims=True))
     return powers / powers.sum(axis=-1, keepdims=True)

@@ -1,15 +1,5 @@
-# What a Python interpreter loads to become a worker, and the files of python/ beside it.
-if(WIN32)
-    return()
-endif()
-
+# The files of python/, and beside them the library that an interpreter loads to become a worker.
 set(destination ${PROJECT_BINARY_DIR}/${CLAIMGATE_PLUGIN_SUBDIR}/python)
-claimgate_sources(sources)
-add_library(claimgate_python MODULE ${sources})
-target_link_libraries(claimgate_python PRIVATE claimgate_host)
-set_target_properties(claimgate_python PROPERTIES
-    OUTPUT_NAME claimgate-worker LIBRARY_OUTPUT_DIRECTORY ${destination})
-
 set(origin ${PROJECT_SOURCE_DIR}/python)
 file(GLOB_RECURSE files CONFIGURE_DEPENDS RELATIVE ${origin} ${origin}/*.py ${origin}/py.typed)
 foreach(file ${files})
@@ -18,4 +8,13 @@ foreach(file ${files})
     list(APPEND copies ${destination}/${file})
 endforeach()
 add_custom_target(claimgate_python_files DEPENDS ${copies})
-add_dependencies(claimgate claimgate_python claimgate_python_files)
+add_dependencies(claimgate claimgate_python_files)
+
+if(NOT WIN32)
+    claimgate_sources(sources)
+    add_library(claimgate_python MODULE ${sources})
+    target_link_libraries(claimgate_python PRIVATE claimgate_host claimgate_onnx_export)
+    set_target_properties(claimgate_python PROPERTIES
+        OUTPUT_NAME claimgate-worker LIBRARY_OUTPUT_DIRECTORY ${destination})
+    add_dependencies(claimgate claimgate_python)
+endif()

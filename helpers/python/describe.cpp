@@ -1,10 +1,14 @@
 #include "describe.hpp"
 
+#include <algorithm>
 #include <cmath>
+#include <utility>
 
 #include "base/json_writer.hpp"
+#include "graph/native.hpp"
 #include "graph/op_keys.hpp"
 #include "graph/validate.hpp"
+#include "onnx/export/program.hpp"
 
 namespace claimgate::python {
 namespace {
@@ -60,7 +64,60 @@ void write_tensor(json::Writer& out, const Tensor& tensor) {
     out.end_object();
 }
 
+// Its weights become inputs, since their values come only with the buffers.
+to_onnx::Program program_of_native_form(const Graph& graph) {
+    onnx::Model model = *graph.native->onnx;
+    std::vector<onnx::Tensor> given = std::exchange(model.graph.inputs, {});
+    std::ranges::move(std::exchange(model.graph.constants, {}), std::back_inserter(given));
+    for (onnx::Tensor& tensor : given) {
+        (tensor.uid ? model.graph.inputs : model.graph.constants).push_back(std::move(tensor));
+    }
+    to_onnx::Program program{.model = onnx::encode_model(model)};
+    for (const auto& [tensors, ports] :
+         {std::pair{&model.graph.inputs, &program.inputs}, {&model.graph.outputs, &program.outputs}}) {
+        for (const onnx::Tensor& tensor : *tensors) {
+            if (!tensor.uid) {
+                continue;
+            }
+            Tensor view = graph.tensor(*tensor.uid);
+            if (view.type != onnx::data_type_of(tensor.type)) {
+                sdk::decline(
+                    sformat("the claimgate package has no arrays of ONNX's {}", onnx::types[tensor.type]));
+            }
+            view.strides = packed_strides(view.dims = *tensor.dims);
+            ports->push_back({tensor.name, view});
+        }
+    }
+    return program;
+}
+
 }  // namespace
+
+std::string describe_as_onnx(const Graph& graph) {
+    const bool has_form = graph.native != nullptr && graph.native->onnx;
+    const to_onnx::Program program = has_form ? program_of_native_form(graph) : to_onnx::lower(graph);
+    if (!program.late_scalars.empty()) {
+        sdk::decline("ONNX wants a number in the model that this graph passes at run time");
+    }
+    json::Writer out;
+    out.begin_object().field("model", to_hex(program.model));
+    for (const auto& [key, ports] : {std::pair{"inputs", &program.inputs}, {"outputs", &program.outputs}}) {
+        out.key(key).begin_object();
+        for (const auto& [name, tensor] : *ports) {
+            write_tensor(out.key(name), tensor);
+        }
+        out.end_object();
+    }
+    out.key("tables").begin_object();
+    for (const auto& [name, dims, element] : program.tables) {
+        out.key(name).begin_object().field("shape", dims).key("values").begin_array();
+        for (std::int64_t index = 0; index < product(dims); ++index) {
+            write_number(out, element(index));
+        }
+        out.end_array().end_object();
+    }
+    return out.end_object().end_object().text();
+}
 
 std::string describe(const Graph& graph) {
     json::Writer out;

@@ -5,7 +5,7 @@
 #include "base/version.hpp"
 #include "describe.hpp"
 #include "host/worker_main.hpp"
-#include "numerics/number_format.hpp"
+#include "sdk/plugin.hpp"
 
 using namespace claimgate;
 
@@ -38,13 +38,15 @@ CLAIMGATE_EXPORT const char* claimgate_describe(const char* graph_json) {
     return text.c_str();
 }
 
-CLAIMGATE_EXPORT void claimgate_decode(const char* type, const std::byte* elements, double* values,
-                                       std::size_t count) {
-    numerics::decode(*data_types.find(type), elements, 1, {values, count});
-}
-
-CLAIMGATE_EXPORT void claimgate_encode(const char* type, const double* values, std::byte* elements,
-                                       std::size_t count) {
-    numerics::encode(*data_types.find(type), {values, count}, elements, 1);
+// The same, with a "declined" for a graph that ONNX cannot say.
+CLAIMGATE_EXPORT const char* claimgate_to_onnx(const char* graph_json) {
+    thread_local std::string text;
+    try {
+        text = python::describe_as_onnx(sdk::parse(graph_json));
+    } catch (const sdk::Refusal& refusal) {
+        const char* key = refusal.status() == CLAIMGATE_DECLINED ? "declined" : "fault";
+        text = json::Writer().begin_object().field(key, refusal.what()).end_object().text();
+    }
+    return text.c_str();
 }
 }

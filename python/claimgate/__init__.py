@@ -1,8 +1,9 @@
 """Puts kernels that Python can call behind claimgate's gate. docs/python.md is the manual."""
 
-from claimgate.engine import Declined, Engine, Options, Unavailable, options
-from claimgate.graph import Buffer, Graph, Node, Tensor
-from claimgate.narrow import dtype
+from claimgate.engine import Engine, Options, options
+from claimgate.errors import Declined, Unavailable
+from claimgate.graph import Graph, Node, OnnxModel
+from claimgate.tensor import Buffer, Tensor, dtype
 
 __all__ = [
     "Buffer",
@@ -10,6 +11,7 @@ __all__ = [
     "Engine",
     "Graph",
     "Node",
+    "OnnxModel",
     "Options",
     "Tensor",
     "Unavailable",

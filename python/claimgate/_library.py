@@ -1,7 +1,7 @@
 """The worker's C++ side: helpers/python/exports.cpp."""
 
 import ctypes
-from ctypes import c_char_p, c_int, c_size_t, c_void_p
+from ctypes import c_char_p, c_int, c_void_p
 from functools import cache
 from pathlib import Path
 
@@ -13,8 +13,7 @@ def library() -> ctypes.CDLL:
         ("version", c_char_p, []),
         ("serve", c_int, [c_char_p, c_void_p]),
         ("describe", c_char_p, [c_char_p]),
-        ("decode", None, [c_char_p, c_void_p, c_void_p, c_size_t]),
-        ("encode", None, [c_char_p, c_void_p, c_void_p, c_size_t]),
+        ("to_onnx", c_char_p, [c_char_p]),
     ]:
         function = getattr(loaded, f"claimgate_{name}")
         function.restype, function.argtypes = result, arguments

@@ -14,8 +14,10 @@ import numpy as np
 from claimgate import _abi as abi
 from claimgate._abi import Status
 from claimgate._library import library
-from claimgate.engine import Declined, Engine, Unavailable, engines, options
-from claimgate.graph import Buffer, Graph, Unreadable, parse
+from claimgate.engine import Engine, engines, options
+from claimgate.errors import Declined, Unavailable, Unreadable
+from claimgate.graph import Graph, parse
+from claimgate.tensor import Buffer
 
 Pointer: TypeAlias = Any
 LONGEST_REASON = 1400  # The host keeps the start of a longer one, and a traceback's point is at its end.

@@ -1,5 +1,6 @@
 """How an engine sees tensors. These are NumPy's arrays; claimgate.pytorch.tensors has PyTorch's."""
 
+import importlib
 import mmap
 import time
 from collections.abc import Iterator
@@ -9,8 +10,8 @@ from typing import Any, Protocol, TypeAlias
 
 import numpy as np
 
-from claimgate.graph import Buffer, Graph, Tensor
-from claimgate.narrow import NarrowArray, dtype, encoded, widened
+from claimgate.graph import Graph
+from claimgate.tensor import ML_DTYPES_NAMES, Buffer, Tensor, dtype
 
 Array: TypeAlias = Any
 
@@ -38,10 +39,25 @@ def _zeros(size: int) -> mmap.mmap:
     return mmap.mmap(-1, size, flags=mmap.MAP_PRIVATE, prot=mmap.PROT_READ)
 
 
-def _laid_out(tensor: Tensor, memory: object, offset: int = 0) -> Array:
-    element = dtype(tensor.data_type)
-    strides = [step * element.itemsize for step in tensor.strides]
-    return (NarrowArray if element.names else np.ndarray)(tensor.shape, element, memory, offset, strides)
+def _saturated(values: Array, data_type: str) -> Array:
+    """Graphs round to nearest and saturate, where NumPy would truncate and wrap, or give a NaN."""
+    element = dtype(data_type)
+    if np.can_cast(values.dtype, element) or data_type in (
+        "double",
+        "float",
+        "half",
+        "bfloat16",
+        "fp8_e5m2",
+        "boolean",
+    ):
+        return values
+    limits = importlib.import_module("ml_dtypes") if data_type in ML_DTYPES_NAMES else np
+    if "int" not in data_type:
+        return values.astype(np.float64).clip(
+            float(limits.finfo(element).min), float(limits.finfo(element).max)
+        )
+    whole = np.rint(np.nan_to_num(values.astype(np.longdouble)))
+    return whole.clip(limits.iinfo(element).min, limits.iinfo(element).max).astype(np.int64)
 
 
 def _size_of(tensor: Tensor) -> int:
@@ -57,23 +73,20 @@ def check_shape(shape: tuple[int, ...], tensor: Tensor) -> None:
 class NumpyArrays:
     def hollow(self, tensor: Tensor) -> Array:
         if tensor.value is not None:
-            return _laid_out(tensor, encoded([tensor.value] * tensor.span, tensor.data_type))
-        return _laid_out(tensor, _zeros(1 << _size_of(tensor).bit_length()))
+            return tensor.laid_out(np.full(tensor.span, tensor.value, dtype(tensor.data_type)).view(np.uint8))
+        return tensor.laid_out(_zeros(1 << _size_of(tensor).bit_length()))
 
     def empty(self, tensor: Tensor) -> Array:
-        return _laid_out(tensor, np.empty(_size_of(tensor), np.uint8))
+        return tensor.laid_out(np.empty(_size_of(tensor), np.uint8))
 
     @contextmanager
     def views(self, graph: Graph, buffers: dict[int, Buffer]) -> Iterator[dict[int, Array]]:
-        yield {uid: _laid_out(graph.tensors[uid], each.whole, each.offset) for uid, each in buffers.items()}
+        yield {uid: graph.tensors[uid].laid_out(each.whole, each.offset) for uid, each in buffers.items()}
 
     def store(self, values: Array, tensor: Tensor, destination: Array) -> None:
-        values = np.asarray(widened(values))
+        values = np.asarray(values)
         check_shape(values.shape, tensor)
-        # NumPy would wrap and truncate.
-        if destination.dtype.kind in "iu" and not np.can_cast(values.dtype, destination.dtype):
-            values = encoded(values, tensor.data_type)
-        destination[...] = values.reshape(tensor.shape)
+        destination[...] = _saturated(values, tensor.data_type).reshape(tensor.shape)
 
     def clock(self) -> float:
         return time.perf_counter()

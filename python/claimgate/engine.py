@@ -8,17 +8,11 @@ from functools import cache
 from typing import Any, TypeVar
 
 from claimgate.arrays import Array, Arrays, NumpyArrays
-from claimgate.graph import Buffer, Graph, Node, Tensor
+from claimgate.errors import Declined
+from claimgate.graph import Graph, Node
+from claimgate.tensor import Buffer, Tensor
 
 AnyFunction = TypeVar("AnyFunction", bound=Callable[..., Any])
-
-
-class Declined(Exception):
-    """The engine understood the graph, and does not support it. Any other exception is an error."""
-
-
-class Unavailable(Exception):
-    """The engine's runtime or device is not on this machine."""
 
 
 @dataclass

@@ -7,26 +7,8 @@ from typing import Any
 import numpy as np
 
 from claimgate._library import library
-
-
-@dataclass
-class Tensor:
-    uid: int
-    name: str
-    data_type: str  # As graphs spell it: "float", "half", "bfloat16", "fp8_e4m3".
-    shape: tuple[int, ...]
-    strides: tuple[int, ...]  # In elements.
-    is_virtual: bool = False  # It passes from node to node, and has no buffer.
-    is_ragged: bool = False
-    value: float | None = None  # Of a scalar that is written in the graph.
-
-    def __post_init__(self) -> None:
-        self.shape, self.strides = tuple(self.shape), tuple(self.strides)
-
-    @property
-    def span(self) -> int:
-        """The elements from the first to the last, gaps included."""
-        return 1 + sum((extent - 1) * step for extent, step in zip(self.shape, self.strides, strict=True))
+from claimgate.errors import Declined, Unreadable
+from claimgate.tensor import Buffer, Tensor, dtype
 
 
 @dataclass
@@ -38,6 +20,34 @@ class Node:
     settings: dict[str, Any]
 
 
+class OnnxModel(bytes):
+    """A model's bytes, which also know the arrays of a run by their names in the model."""
+
+    described: dict[str, Any]
+
+    def inputs(self, buffers: dict[int, Buffer]) -> dict[str, Any]:
+        """With any mask that the graph's settings imply."""
+        tables = self.described["tables"].items()
+        masks = {
+            name: np.array(table["values"], np.float32).reshape(table["shape"]) for name, table in tables
+        }
+        return self._views("inputs", buffers) | masks
+
+    def outputs(self, buffers: dict[int, Buffer]) -> dict[str, Any]:
+        """To be assigned to."""
+        return self._views("outputs", buffers)
+
+    def _views(self, side: str, buffers: dict[int, Buffer]) -> dict[str, Any]:
+        views = {}
+        for name, fields in self.described[side].items():
+            tensor, buffer = Tensor(**fields), buffers.get(fields["uid"])
+            if buffer is None:  # A scalar that is written in the graph.
+                views[name] = np.full(tensor.shape, tensor.value, dtype(tensor.data_type))
+            else:
+                views[name] = tensor.laid_out(buffer.whole, buffer.offset)
+        return views
+
+
 @dataclass
 class Graph:
     name: str
@@ -46,17 +56,14 @@ class Graph:
     text: str  # hipDNN's JSON, for what the members above leave out.
     fault: str | None  # Why claimgate calls it malformed. Such a graph is sent to see it refused.
 
-
-@dataclass
-class Buffer:
-    """The memory of a tensor that is not virtual."""
-
-    whole: "np.ndarray[Any, Any]"  # Bytes, with the guards on both sides. A view shares its owner's.
-    offset: int  # Of the first element in them.
-
-
-class Unreadable(Exception):
-    """The text is no graph."""
+    def onnx(self) -> OnnxModel:
+        """Its native form if it has one, or else its nodes in ONNX's operators. May raise Declined."""
+        found = json.loads(library().claimgate_to_onnx(self.text.encode()))
+        if "model" not in found:
+            raise Declined(found["declined"]) if "declined" in found else Unreadable(found["fault"])
+        model = OnnxModel(bytes.fromhex(found.pop("model")))
+        model.described = found
+        return model
 
 
 def parse(text: bytes) -> Graph:

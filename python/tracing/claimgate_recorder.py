@@ -1,4 +1,4 @@
-"""Records the ops that PyTorch runs in this process, for src/import/torch_trace.cpp.
+"""Records the ops that PyTorch runs in this process, for src/import/torch/torch.cpp.
 
 A line is {"count": N, "call": {"op": NAME, "is_pointwise": BOOL, "given": {...}, "results": [...]}}, and
 counts add up. A tensor is its type, dims and strides, and never its contents.

@@ -1,5 +1,6 @@
 #include "base/json.hpp"
 
+#include <algorithm>
 #include <array>
 
 #include "base/json_source.hpp"
@@ -100,6 +101,18 @@ Value Arena::string(std::string_view text, const Value& original) {
     value.size_ = static_cast<std::uint32_t>(text.size());
     value.payload_.characters = copy(std::span(text));
     return value;
+}
+
+void require_known_keys(const Value& object, std::initializer_list<std::string_view> keys) {
+    for (const Member& member : object.members()) {
+        if (std::ranges::find(keys, member.key) == keys.end()) {
+            throw Error(member.place(), unknown_word("key", member.key, keys));
+        }
+    }
+}
+
+std::span<const Value> items_under(const Value& object, std::string_view key) {
+    return object.given(key) != nullptr ? object[key].items() : std::span<const Value>();
 }
 
 }  // namespace claimgate::json

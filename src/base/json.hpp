@@ -148,4 +148,9 @@ private:
     Value root_;
 };
 
+// Throws an Error at the first key that is none of these.
+void require_known_keys(const Value& object, std::initializer_list<std::string_view> keys);
+// Empty if the key is not given.
+std::span<const Value> items_under(const Value& object, std::string_view key);
+
 }  // namespace claimgate::json

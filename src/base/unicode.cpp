@@ -1,63 +1,98 @@
 #include "base/unicode.hpp"
 
+#include <algorithm>
+#include <array>
 #include <utility>
+#include <vector>
 
-#include <rapidjson/encodedstream.h>
-#include <utf8cpp/utf8/core.h>
-#include <utf8cpp/utf8/unchecked.h>
+#include <boost/endian/conversion.hpp>
+#include <boost/locale/utf.hpp>
 
 namespace claimgate {
 namespace {
 
-// Blocks of bytes, as the stream that RapidJSON reads. Past the end it gives zeros.
-// NOLINTBEGIN(readability-identifier-naming)
-struct ByteStream {
-    using Ch = char;
+namespace utf = boost::locale::utf;
+using boost::endian::order;
 
-    const ByteSource& next_block;
-    std::string_view block = next_block();
-    bool has_ended = block.empty();
+constexpr char32_t byte_order_mark = 0xFEFF;
 
-    const char* Peek4() const { return block.size() >= 4 ? block.data() : nullptr; }
+// UTF-16 or UTF-32, in one byte order.
+template <class Unit, order Order>
+struct WideForm {
+    static Unit unit_at(const char* bytes) {
+        return boost::endian::endian_load<Unit, sizeof(Unit), Order>(
+            reinterpret_cast<const unsigned char*>(bytes));
+    }
 
-    char Take() {
-        if (block.empty() && !has_ended) {
-            block = next_block();
-            has_ended = block.empty();
+    // With a byte-order mark, or else with four bytes of Latin characters.
+    static bool starts(std::string_view bytes) {
+        const auto is_latin = [&](std::size_t at) {
+            return unit_at(&bytes[at]) > 0 && unit_at(&bytes[at]) < 0x100;
+        };
+        return (bytes.size() >= sizeof(Unit) && unit_at(bytes.data()) == byte_order_mark) ||
+               (bytes.size() >= 4 && is_latin(0) && is_latin(4 - sizeof(Unit)));
+    }
+
+    // Leaves the start of a character in `bytes`.
+    static std::string take_text(std::string& bytes) {
+        std::vector<Unit> units(bytes.size() / sizeof(Unit));
+        for (std::size_t i = 0; i < units.size(); ++i) {
+            units[i] = unit_at(&bytes[i * sizeof(Unit)]);
         }
-        return has_ended ? '\0' : std::exchange(block, block.substr(1)).front();
+        std::string text;
+        auto taken = units.begin();
+        for (auto next = taken; next != units.end(); taken = next) {
+            const utf::code_point point = utf::utf_traits<Unit>::decode(next, units.end());
+            if (point == utf::incomplete) {
+                break;
+            }
+            append_utf8(text, point == utf::illegal ? replacement_character : point);
+        }
+        bytes.erase(0, (taken - units.begin()) * sizeof(Unit));
+        return text;
+    }
+
+    static std::string encoded(std::string_view text) {
+        std::vector<Unit> units;
+        while (!text.empty()) {
+            utf::utf_traits<Unit>::encode(take_code_point(text), std::back_inserter(units));
+        }
+        std::ranges::for_each(units, boost::endian::conditional_reverse_inplace<order::native, Order, Unit>);
+        return {reinterpret_cast<const char*>(units.data()), units.size() * sizeof(Unit)};
     }
 };
 
-struct ByteSink {
-    using Ch = char;
-
-    std::string bytes;
-
-    void Put(char byte) { bytes += byte; }
+struct Encoding {
+    bool (*starts)(std::string_view);
+    std::string (*take_text)(std::string&);
+    std::string (*encoded)(std::string_view);
 };
-// NOLINTEND(readability-identifier-naming)
 
-using AnyEncoding = rapidjson::AutoUTF<unsigned>;
-using DecodingStream = rapidjson::AutoUTFInputStream<unsigned, ByteStream>;
+// Null for UTF-8.
+template <class... Forms>
+const Encoding* find_among(std::string_view bytes) {
+    static constexpr std::array all{Encoding{Forms::starts, Forms::take_text, Forms::encoded}...};
+    const auto found = std::ranges::find_if(all, [&](const Encoding& each) { return each.starts(bytes); });
+    return found != all.end() ? &*found : nullptr;
+}
+
+constexpr auto encoding_of =
+    find_among<WideForm<std::uint32_t, order::little>, WideForm<std::uint32_t, order::big>,
+               WideForm<std::uint16_t, order::little>, WideForm<std::uint16_t, order::big>>;
+constexpr std::string_view mark_in_utf8 = "\xEF\xBB\xBF";
 
 }  // namespace
 
 char32_t take_code_point(std::string_view& text) {
-    constexpr std::size_t longest_sequence = 4;
-    const std::string_view start = text.substr(0, longest_sequence);
-    if (utf8::find_invalid(start.begin(), start.end()) == start.begin()) {
-        text.remove_prefix(1);
-        return replacement_character;
-    }
-    const auto* end = text.data();
-    const char32_t point = utf8::unchecked::next(end);
-    text.remove_prefix(end - text.data());
-    return point;
+    const char* next = text.data();
+    const utf::code_point point = utf::utf_traits<char>::decode(next, text.data() + text.size());
+    const bool is_valid = point != utf::illegal && point != utf::incomplete;
+    text.remove_prefix(is_valid ? next - text.data() : 1);
+    return is_valid ? point : replacement_character;
 }
 
 void append_utf8(std::string& text, char32_t point) {
-    utf8::unchecked::append(point, std::back_inserter(text));
+    utf::utf_traits<char>::encode(point, std::back_inserter(text));
 }
 
 ByteSource one_block(std::string_view bytes) {
@@ -65,20 +100,13 @@ ByteSource one_block(std::string_view bytes) {
 }
 
 void decode_text(const ByteSource& next_block, const std::function<void(std::string_view)>& on_text) {
-    ByteStream bytes{next_block};
-    DecodingStream units(bytes);  // It has taken any byte-order mark, and the first unit.
-    if (units.GetType() == rapidjson::kUTF8 && !bytes.has_ended) {
-        on_text(std::string(1, static_cast<char>(units.Peek())));
-        on_text(bytes.block);
-        for (std::string_view block = next_block(); !block.empty(); block = next_block()) {
-            on_text(block);
-        }
-        return;
-    }
-    for (std::string character; !bytes.has_ended; character.clear()) {
-        unsigned point = 0;
-        append_utf8(character, AnyEncoding::Decode(units, &point) ? point : replacement_character);
-        on_text(character);
+    std::string_view block = next_block();
+    const Encoding* encoding = encoding_of(block);
+    std::string left;
+    for (bool is_first = true; !block.empty(); block = next_block(), is_first = false) {
+        const std::string converted = encoding != nullptr ? encoding->take_text(left.append(block)) : "";
+        const std::string_view text = encoding != nullptr ? converted : block;
+        on_text(text.substr(is_first && text.starts_with(mark_in_utf8) ? mark_in_utf8.size() : 0));
     }
 }
 
@@ -89,15 +117,11 @@ std::string decode_text(std::string_view bytes) {
 }
 
 std::string encode_like(std::string_view model, std::string_view text) {
-    const ByteSource source = one_block(model);
-    ByteStream bytes{source};
-    const DecodingStream units(bytes);
-    ByteSink sink;
-    rapidjson::AutoUTFOutputStream<unsigned, ByteSink> out(sink, units.GetType(), units.HasBOM());
-    while (!text.empty()) {
-        AnyEncoding::Encode(out, take_code_point(text));
-    }
-    return std::move(sink.bytes);
+    const Encoding* encoding = encoding_of(model);
+    const auto encoded = [&](std::string_view part) {
+        return encoding != nullptr ? encoding->encoded(part) : std::string(part);
+    };
+    return (model.starts_with(encoded(mark_in_utf8)) ? encoded(mark_in_utf8) : "") + encoded(text);
 }
 
 }  // namespace claimgate

@@ -1,1 +1,1 @@
-claimgate_layer(catalog claimgate_numerics)
+claimgate_layer(catalog claimgate_graph)

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "numerics/batches.hpp"
-#include "numerics/generate.hpp"
+#include "graph/batches.hpp"
+#include "tensor/generate.hpp"
 
 namespace claimgate {
 namespace {
@@ -62,10 +62,10 @@ std::vector<fs::path> GoldenFiles::missing_files(const Graph& graph) const {
     return missing;
 }
 
-void GoldenFiles::read(const Graph& graph, const numerics::TensorSpans& buffers) const {
+void GoldenFiles::read(const Graph& graph, const TensorSpans& buffers) const {
     for (const auto& [uid, bytes] : buffers) {
         if (const Tensor& tensor = graph.tensor(uid); tensor.baked) {
-            numerics::generate(tensor, *tensor.baked, bytes);
+            generate(tensor, *tensor.baked, bytes);
         } else {
             refuse_lfs_pointer(file(uid));
             read_file_into(file(uid), bytes);
@@ -73,9 +73,9 @@ void GoldenFiles::read(const Graph& graph, const numerics::TensorSpans& buffers)
     }
 }
 
-numerics::TensorData GoldenFiles::read(const Graph& graph, const std::vector<const Tensor*>& tensors) const {
-    numerics::TensorData data = numerics::allocate(tensors);
-    read(graph, numerics::spans_of(data));
+TensorData GoldenFiles::read(const Graph& graph, const std::vector<const Tensor*>& tensors) const {
+    TensorData data = allocate(tensors);
+    read(graph, spans_of(data));
     return data;
 }
 
@@ -87,8 +87,8 @@ void GoldenFiles::require_none(const Graph& graph) const {
 }
 
 void GoldenFiles::lay_out_batches(Graph& graph) const {
-    const numerics::TensorData stored = read(graph, numerics::batch_inputs(graph));
-    numerics::lay_out_batches(graph, numerics::views_of(stored));
+    const TensorData stored = read(graph, batch_inputs(graph));
+    claimgate::lay_out_batches(graph, views_of(stored));
 }
 
 GoldenFiles::State GoldenFiles::state(const Graph& graph) const {

@@ -5,7 +5,7 @@
 #include "base/files.hpp"
 #include "catalog/bundle.hpp"
 #include "graph/graph.hpp"
-#include "numerics/buffer.hpp"
+#include "tensor/buffer.hpp"
 
 namespace claimgate {
 
@@ -51,8 +51,8 @@ public:
 
     // These throw an Error if a file has the wrong size, or is a Git LFS pointer. A baked scalar has its
     // value from the graph.
-    void read(const Graph& graph, const numerics::TensorSpans& buffers) const;
-    numerics::TensorData read(const Graph& graph, const std::vector<const Tensor*>& tensors) const;
+    void read(const Graph& graph, const TensorSpans& buffers) const;
+    TensorData read(const Graph& graph, const std::vector<const Tensor*>& tensors) const;
     // By the stored offsets and lengths. Only then are the sizes of ragged tensors known.
     void lay_out_batches(Graph& graph) const;
 

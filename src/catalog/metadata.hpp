@@ -5,7 +5,7 @@
 
 #include "base/json.hpp"
 #include "catalog/level.hpp"
-#include "numerics/pass.hpp"
+#include "tensor/pass.hpp"
 
 namespace claimgate {
 

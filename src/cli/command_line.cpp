@@ -7,6 +7,7 @@
 #include "base/version.hpp"
 #include "cli/command.hpp"
 #include "cli/commit.hpp"
+#include "cli/upstream_flags.hpp"
 #include "cli/usage.hpp"
 
 namespace claimgate::cli {
@@ -37,6 +38,17 @@ void take_naming_the_flag(const std::string& names, const Flags::Take& take, con
     } catch (const Error& error) {
         throw Error(sformat("{}: {}", split(names, ',').front(), error.what()));
     }
+}
+
+CLI::Option* add_with_upstream_spellings(CLI::App& app, const std::string& names,
+                                         const CLI::callback_t& callback, const std::string& help) {
+    const auto upstream =
+        std::ranges::find(upstream_spellings, split(names, ',').back(), &UpstreamSpelling::ours);
+    if (upstream == upstream_spellings.end()) {
+        return app.add_option(names, callback, help);
+    }
+    const std::string all = upstream->aliases.empty() ? names : sformat("{},{}", names, upstream->aliases);
+    return app.add_option(all, callback, help)->envname(std::string(upstream->variable));
 }
 
 // CLI11 would only say that the word was not expected.
@@ -201,7 +213,8 @@ Flags::Flag Flags::call(const std::string& names, const std::string& value_name,
         take_naming_the_flag(names, take, words.back());
         return true;
     };
-    return Flag(app_->add_option(names, CLI::callback_t(callback), help)->type_name(value_name)->take_last());
+    return Flag(
+        add_with_upstream_spellings(*app_, names, callback, help)->type_name(value_name)->take_last());
 }
 
 Flags::Flag Flags::call_each(const std::string& names, const std::string& value_name, const std::string& help,
@@ -213,7 +226,7 @@ Flags::Flag Flags::call_each(const std::string& names, const std::string& value_
         return true;
     };
     CLI::Option* option =
-        app_->add_option(names, CLI::callback_t(callback), help)->type_name(value_name)->take_all();
+        add_with_upstream_spellings(*app_, names, callback, help)->type_name(value_name)->take_all();
     return Flag(option->get_positional() ? option->expected(1, -1)->allow_extra_args() : option);
 }
 

@@ -1,5 +1,6 @@
 #include "cli/common_flags.hpp"
 
+#include "cli/upstream_flags.hpp"
 #include "os/system.hpp"
 
 namespace claimgate::cli {
@@ -75,11 +76,11 @@ Shard scheduler_shard() {
 
 void TreeArgument::declare(Flags& flags) {
     flags.value("tree", "TREE", positional_, "The folder of bundles");
-    flags.value("--golden-data-dir,--gd", "TREE", flag_, "").hidden();
+    flags.value("--golden-data-dir", "TREE", flag_, "").hidden();
 }
 
 std::optional<fs::path> TreeArgument::from_environment() {
-    return os::environment_variable("HIPDNN_TEST_GOLDEN_DATA_DIR");
+    return os::environment_variable(upstream_tree_variable);
 }
 
 fs::path TreeArgument::get() const {
@@ -93,21 +94,19 @@ fs::path TreeArgument::get() const {
 }
 
 void declare_selection(Flags& flags, Selection& selection) {
-    flags
-        .call("--filter,--gtest_filter", "GLOBS", "Test names to run: A:B-C:D takes A and B, less C and D",
-              [&](const std::string& word) { selection.filter = NameFilter(word); })
-        .environment("GTEST_FILTER");
+    flags.call("--filter", "GLOBS", "Test names to run: A:B-C:D takes A and B, less C and D",
+               [&](const std::string& word) { selection.filter = NameFilter(word); });
     flags.choice("--tier", tiers, selection.tier, "Only this top folder and those before it");
 }
 
 void declare_plugins(Flags& flags, FleetOptions& options) {
-    flags.values("--plugin,--test-article,--ta", "PLUGIN", options.articles,
+    flags.values("--plugin", "PLUGIN", options.articles,
                  "A plugin's library, Python file or short name; repeats");
     flags.values("--engine-library", "PATH", options.libraries,
                  "Your build of the library that a plugin wraps; repeats");
     flags.value("--python", "PATH", options.python, "The interpreter of Python engines (default: python3)")
         .environment("CLAIMGATE_PYTHON");
-    flags.value("--config,--test-config,--tc", "PATH", options.config,
+    flags.value("--config", "PATH", options.config,
                 "An engine's TOML file, or a folder of ENGINE.toml (default: TREE/.claimgate)");
     flags.value("--device-index", "N", options.device_index, "The device that engines use (default 0)");
     flags.call("--engine-threads", "N", "The threads of each worker (default 1)",
@@ -138,16 +137,14 @@ void declare_guards(Flags& flags, GuardOptions& options) {
 
 void OutputFlags::declare(Flags& flags) {
     flags.value("--results", "FILE", results, "Write every result as JSON Lines");
-    flags.call("--gtest_output", "", "", [&](const std::string& word) { junit = junit_path(word); })
-        .environment("GTEST_OUTPUT")
-        .hidden();
+    flags.call("--gtest_output", "", "", [&](const std::string& word) { junit = junit_path(word); }).hidden();
     flags.value("--junit", "FILE", junit, "Write JUnit XML");
     flags.value("--emit-support-observations", "FILE", observations, "Append observations, and print them");
     flags.value("--commit", "SHA", provenance.commit, "For observations (default: from CI variables)");
     flags.value("--run-id", "ID", provenance.run_id, "For observations (default: from CI variables)");
     flags.value("--rocm-version", "VERSION", provenance.rocm_version,
                 "For observations (default: from the plugin)");
-    flags.call("--color,--gtest_color", "yes|no|auto", "Use colour", [&](const std::string& word) {
+    flags.call("--color", "yes|no|auto", "Use colour", [&](const std::string& word) {
         if (word != "yes" && word != "no" && word != "auto") {
             throw Error("expected yes, no or auto");
         }

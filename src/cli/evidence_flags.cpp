@@ -4,6 +4,7 @@
 
 #include "cli/command.hpp"
 #include "cli/common_flags.hpp"
+#include "cli/repeat_command.hpp"
 #include "cli/verification_flags.hpp"
 
 namespace claimgate::cli {
@@ -24,7 +25,7 @@ void EvidenceFlags::declare(Flags& flags) {
 
     flags.heading("Engines (--device-index and --timeout serve vmaf too, where the default is 30 s)");
     declare_plugins(flags, options_.fleet);
-    flags.value("--tree,--golden-data-dir,--gd", "TREE", options_.tree,
+    flags.value("--tree,--golden-data-dir", "TREE", options_.tree,
                 "Also run this tree, for its maintainer to harvest");
     declare_selection(flags, options_.selection);
     declare_tolerances(flags, options_.verification);
@@ -55,51 +56,32 @@ evidence::Options EvidenceFlags::get() const {
 
 std::vector<std::string> EvidenceFlags::bundle_command(const std::vector<std::string>& backends) const {
     std::vector<std::string> words{program_name(), "evidence", "bundle"};
-    const auto add = [&](const char* flag, const std::string& value) {
-        words.insert(words.end(), {flag, value});
-    };
-    const auto add_each = [&](const char* flag, const auto& values) {
+    const auto add = [&](const char* flag, const auto& values) {
         for (const auto& value : values) {
-            add(flag, fs::path(value).string());
+            words.insert(words.end(), {flag, fs::path(value).string()});
         }
     };
-    const auto add_if_given = [&](const char* flag, const std::optional<fs::path>& path) {
-        if (path) {
-            add(flag, path->string());
-        }
+    const auto given = [](const std::optional<fs::path>& path) {
+        return std::span(path ? &*path : nullptr, path ? 1 : 0);
     };
-    const FleetOptions& fleet = options_.fleet;
     if (options_.subject != SubjectKind::Engines) {
-        add("--subject", std::string(evidence::subject_kinds[options_.subject]));
+        add("--subject", std::array{evidence::subject_kinds[options_.subject]});
     }
-    add_each("--backend", backends.empty() ? std::vector{std::string(evidence::cpu_backend)} : backends);
-    add_each("--test-article", fleet.articles);
-    add_each("--engine-library", fleet.libraries);
-    if (fleet.python && !fleet.articles.empty()) {
-        add("--python", *fleet.python);
-    }
-    add_if_given("--test-config", fleet.config);
-    add_if_given("--golden-data-dir", options_.tree);
-    add_if_given("--vmaf-bin", options_.vmaf_binary);
-    add_if_given("--build-dir", options_.build_folder);
-    add_each("--redact", options_.also_hidden);
-    add_each("--reveal", options_.revealed);
-    if (fleet.device_index != 0) {
-        add("--device-index", std::to_string(fleet.device_index));
-    }
-    if (fleet.threads != 1) {
-        add("--engine-threads", std::to_string(fleet.threads));
-    }
-    if (fleet.timeout_seconds > 0) {
-        add("--timeout", sformat("{}", fleet.timeout_seconds));
-    }
+    add("--backend", backends.empty() ? std::vector{std::string(evidence::cpu_backend)} : backends);
+    add("--tree", given(options_.tree));
+    add("--vmaf-bin", given(options_.vmaf_binary));
+    add("--build-dir", given(options_.build_folder));
+    add("--redact", options_.also_hidden);
+    add("--reveal", options_.revealed);
     if (const auto& tier = options_.selection.tier) {
-        add("--tier", std::string(tiers[*tier]));
+        add("--tier", std::array{tiers[*tier]});
     }
     if (const std::string& filter = options_.selection.filter.text(); !filter.empty()) {
-        add("--gtest_filter", filter);
+        words.push_back("--filter=" + filter);
     }
-    std::ranges::move(arguments_for(options_.verification), std::back_inserter(words));
+    std::ranges::move(arguments_for(options_.fleet, EvidenceFlags().options_.fleet),
+                      std::back_inserter(words));
+    std::ranges::move(claimgate::arguments_for(options_.verification), std::back_inserter(words));
     return words;
 }
 

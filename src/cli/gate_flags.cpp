@@ -9,7 +9,7 @@ namespace claimgate::cli {
 void GateFlags::declare_engines(Flags& flags) {
     flags.heading("Engines");
     declare_plugins(flags, fleet);
-    flags.value("--engine,--test-engine,--te", "NAME", fleet.engine, "The one engine to take past the query");
+    flags.value("--engine", "NAME", fleet.engine, "The one engine to take past the query");
     flags.values("--only-engine", "NAME", fleet.only_engines,
                  "Run as if no other engine were loaded; repeats");
     flags.value("--jobs,-j", "N", jobs_, "Cases in hand at once (default: the cores over --engine-threads)");

@@ -4,8 +4,8 @@
 
 #include "cli/command.hpp"
 #include "cli/shell.hpp"
-#include "import/naming.hpp"
 #include "import/summary.hpp"
+#include "import/tree/naming.hpp"
 
 namespace claimgate::cli {
 namespace {

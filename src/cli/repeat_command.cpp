@@ -13,8 +13,9 @@ constexpr std::array steering_variables{"ONEDNN_MAX_CPU_ISA",   "DNNL_MAX_CPU_IS
                                         "CUDA_VISIBLE_DEVICES", "HIPDNN_PLUGIN_DIR", "CLAIMGATE_PLUGIN_DIR",
                                         "ATEN_CPU_CAPABILITY"};
 
-std::vector<std::string> arguments_for(const FleetOptions& options) {
-    const FleetOptions defaults;
+}  // namespace
+
+std::vector<std::string> arguments_for(const FleetOptions& options, const FleetOptions& defaults) {
     std::vector<std::string> arguments;
     const auto add = [&](const char* flag, const auto& value) {
         arguments.insert(arguments.end(), {flag, sformat("{}", value)});
@@ -45,8 +46,6 @@ std::vector<std::string> arguments_for(const FleetOptions& options) {
     }
     return arguments;
 }
-
-}  // namespace
 
 FailureText failure_text_for(const fs::path& tree, const FleetOptions& fleet,
                              const std::vector<std::string>& verification_flags) {

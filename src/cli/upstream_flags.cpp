@@ -10,7 +10,6 @@ void declare_upstream_flags(Flags& flags) {
                       throw Error("outputs are always compared on the CPU; use auto or cpu");
                   }
               })
-        .environment("HIPDNN_TEST_VALIDATOR")
         .hidden();
     // Upstream's CMake function passes this, and it has no effect on bundles there either.
     flags
@@ -28,7 +27,6 @@ void declare_upstream_flags(Flags& flags) {
                       throw Error("HIPDNN_TEST_ALLOW_BUNDLES=0 would leave nothing to run; unset it");
                   }
               })
-        .environment("HIPDNN_TEST_ALLOW_BUNDLES")
         .hidden();
 
     flags.refuse("--no-bundles", "bundles are all that claimgate runs; narrow them with --filter or --tier");

@@ -19,21 +19,17 @@ Passes parse_passes(const std::string& list) {
 }  // namespace
 
 void declare_verification(Flags& flags, VerificationOptions& options) {
-    flags
-        .choice("--verification-mode,--vm", verification_modes, options.mode,
-                "Where expected outputs come from")
-        .environment("HIPDNN_TEST_VERIFICATION_MODE");
+    flags.choice("--verification-mode", verification_modes, options.mode, "Where expected outputs come from");
     declare_tolerances(flags, options);
     declare_sdpa_meaning(flags, options);
     flags.call("--passes", "LIST", "Those to run besides ordinary, joined by commas; or default, or all",
                [&](const std::string& list) { options.passes = parse_passes(list); });
-    flags.call("--repeat,--gtest_repeat", "N", "Run each pass N times, to show races",
-               [&](const std::string& word) {
-                   assign(options.repeats, word);
-                   if (options.repeats < 1) {
-                       throw Error("give a number of 1 or more");
-                   }
-               });
+    flags.call("--repeat", "N", "Run each pass N times, to show races", [&](const std::string& word) {
+        assign(options.repeats, word);
+        if (options.repeats < 1) {
+            throw Error("give a number of 1 or more");
+        }
+    });
     flags.value("--keep-failures", "DIR", options.keep_failures, "Save a bundle that repeats each mismatch");
 }
 

@@ -7,9 +7,9 @@
 
 #include "catalog/metadata.hpp"
 #include "claims/claims.hpp"
-#include "graph/tensor.hpp"
 #include "results/outcome.hpp"
 #include "results/plugin_info.hpp"
+#include "tensor/tensor.hpp"
 
 namespace claimgate {
 

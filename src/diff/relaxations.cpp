@@ -11,25 +11,6 @@ namespace {
 
 using Phrases = std::vector<std::string>;
 
-// Derived bounds are usually the stricter, but only computing them can show that.
-bool derived_bounds_are_no_wider(const numerics::Tolerances& fixed, const Case& subject) {
-    const Graph& graph = subject.graph;
-    if (why_no_cpu_reference(subject) || !numerics::has_quick_reference(graph) ||
-        subject.golden.state(graph) != GoldenFiles::State::None) {
-        return false;
-    }
-    try {
-        const numerics::Arrays expected = numerics::compute_reference(graph, seeded_inputs(subject, {}));
-        return std::ranges::all_of(fixed, [&](const auto& output) {
-            const auto& [uid, tolerance] = output;
-            return expected.contains(uid) && (!is_floating(graph.tensor(uid).type) ||
-                                              numerics::is_no_tighter(tolerance, expected.at(uid)));
-        });
-    } catch (const Error&) {
-        return false;
-    }
-}
-
 std::string describe_tolerance(const numerics::Tolerance& tolerance) {
     if (tolerance.rule == numerics::Tolerance::Rule::Rms) {
         return sformat("an RMS error of {}", tolerance.rms_threshold);
@@ -66,7 +47,7 @@ std::optional<std::string> tolerance_change(const EngineConfig& before, const Ca
         const bool is_for_all = uids.size() == is.graph.outputs().size();
         found.push_back(is_for_all ? change : sformat("{}, for uid {}", change, join(uids, ", ")));
     }
-    if (!old.empty() && !derived_bounds_are_no_wider(old, is)) {
+    if (!old.empty()) {
         found.emplace_back("the fixed tolerance is gone, and the derived bounds may be wider");
     }
     return found.empty() ? std::nullopt : std::optional(join(found, "; "));

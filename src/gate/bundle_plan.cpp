@@ -3,8 +3,8 @@
 #include "gate/expected_failures.hpp"
 #include "gate/ladder.hpp"
 #include "graph/native.hpp"
-#include "numerics/fills.hpp"
 #include "results/notes.hpp"
+#include "tensor/fills.hpp"
 
 namespace claimgate {
 namespace {
@@ -109,7 +109,7 @@ void BundlePlan::check_fills(const CaseEntry& entry) {
     if (inputs == nullptr) {
         return;
     }
-    for (const Error& warning : numerics::unknown_fill_keys(*inputs)) {
+    for (const Error& warning : unknown_fill_keys(*inputs)) {
         if (causes_warned_of_.insert(warning.cause()).second) {
             findings_.warnings.emplace_back(warning.what());
         }

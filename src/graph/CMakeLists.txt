@@ -1,1 +1,1 @@
-claimgate_layer(graph claimgate_base)
+claimgate_layer(graph claimgate_onnx)

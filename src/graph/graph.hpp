@@ -6,7 +6,7 @@
 
 #include "base/json.hpp"
 #include "graph/ops.hpp"
-#include "graph/tensor.hpp"
+#include "tensor/tensor.hpp"
 
 namespace claimgate {
 

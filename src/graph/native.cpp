@@ -26,30 +26,33 @@ void Bindings::require_every_output(const json::Value& form) const {
     }
 }
 
-void require_known_keys(const json::Value& object, std::initializer_list<std::string_view> keys) {
-    for (const json::Member& member : object.members()) {
-        if (std::ranges::find(keys, member.key) == keys.end()) {
-            throw Error(member.place(), unknown_word("key", member.key, keys));
+// Checks that the model could run on the graph's buffers.
+onnx::Model parse_onnx(const json::Value& form, const Graph& graph) {
+    onnx::Model model = onnx::parse_model(form);
+    Bindings bindings(graph);
+    for (const auto& [key, tensors] : {std::pair{"inputs", &model.graph.inputs},
+                                       {"constants", &model.graph.constants},
+                                       {"outputs", &model.graph.outputs}}) {
+        const bool is_written = tensors == &model.graph.outputs;
+        for (std::size_t index = 0; index < tensors->size(); ++index) {
+            const onnx::Tensor& own = (*tensors)[index];
+            const json::Value& source = form[key].items()[index];
+            if (own.uid) {
+                const Tensor& tensor = bindings.add(source["tensor_uid"], is_written);
+                const std::int64_t has =
+                    divide_up(tensor.storage_bytes(), tensor.type == DataType::Int4 && !is_written ? 2 : 1);
+                if (const std::int64_t wanted = onnx::bytes_of(own.type, *own.dims); has != wanted) {
+                    source.fail(sformat("this takes {}, but {} has {}", counted(wanted, "byte"),
+                                        tensor.label(), has));
+                }
+            } else if (!is_written && !own.bytes &&
+                       (!own.dims || product(*own.dims) > 0 || onnx::bits_of(own.type) == 0)) {
+                source.fail("this needs a tensor_uid or its values, unless it is empty");
+            }
         }
     }
-}
-
-std::span<const json::Value> items_under(const json::Value& object, std::string_view key) {
-    return object.given(key) != nullptr ? object[key].items() : std::span<const json::Value>();
-}
-
-Dims parse_extents(const json::Value& list) {
-    Dims extents = list.integers();
-    try {
-        if (std::ranges::any_of(extents, [](std::int64_t extent) { return extent < 0; })) {
-            throw Error("none may be negative");
-        }
-        constexpr int widest_element = 128;
-        checked_multiply(product(extents), widest_element);
-    } catch (const Error& error) {
-        list.fail(error.cause());
-    }
-    return extents;
+    bindings.require_every_output(form);
+    return model;
 }
 
 }  // namespace native
@@ -61,7 +64,7 @@ Native parse_native(const json::Value& source, const Graph& graph) {
             continue;
         }
         if (kind == "onnx") {
-            forms.onnx = native::parse_onnx(form, &graph);
+            forms.onnx = native::parse_onnx(form, graph);
         } else if (kind == "onednn") {
             forms.onednn = native::parse_onednn(form, graph);
         } else if (kind == "not_as_logged") {

@@ -1,14 +1,14 @@
 #pragma once
 
 #include "graph/native_onednn.hpp"
-#include "graph/native_onnx.hpp"
+#include "onnx/model.hpp"
 
 namespace claimgate {
 
 // A graph's work as its source spelled it. An engine that speaks a form runs that, and any other runs the
 // nodes, which say what it means.
 struct Native {
-    std::optional<native::OnnxModel> onnx;
+    std::optional<claimgate::onnx::Model> onnx;
     std::optional<native::OnednnProblem> onednn;
     // Why no form can say the problem that oneDNN was given. Its plugin then runs another, by the nodes.
     std::string not_as_logged;

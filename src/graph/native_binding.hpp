@@ -5,6 +5,7 @@
 
 #include "base/checked.hpp"
 #include "graph/graph.hpp"
+#include "onnx/model.hpp"
 
 // What the readers of native forms share. Everything throws an Error with its place.
 namespace claimgate::native {
@@ -22,10 +23,6 @@ private:
     std::set<Uid> bound_;
 };
 
-// A key that was passed over would have an engine run other work than the form says.
-void require_known_keys(const json::Value& object, std::initializer_list<std::string_view> keys);
-// Empty if the key is not given.
-std::span<const json::Value> items_under(const json::Value& object, std::string_view key);
-Dims parse_extents(const json::Value& list);
+onnx::Model parse_onnx(const json::Value& form, const Graph& graph);
 
 }  // namespace claimgate::native

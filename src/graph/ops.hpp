@@ -7,16 +7,15 @@
 #include <vector>
 
 #include "graph/pointwise_mode.hpp"
-#include "graph/tensor.hpp"
+#include "tensor/tensor.hpp"
 
-// The operations that a node can hold. Each names its JSON `types`, and lists its keys in `keys(table)`,
-// which drives reading, writing, and a node's `reads` and `writes`. A table has:
+// The operations that a node can hold. Each has its JSON `types`, the `names` that people have for those, and
+// its keys in `keys(table)`, which drives reading, writing, and a node's `reads` and `writes`. A table has:
 //
-//     input(name, port), output(name, port)    the key NAME_tensor_uid, under "inputs" or "outputs"
-//     setting(key, value)                      on the node, or in the object that settings_in() named
-//     carried(key, json)                       a setting that we do not interpret, and what a new node gets,
-//     if any form(own)                                which of `types` this is: the JSON's when reading, else
-//     `own`
+//     input(name, port), output(name, port)   the key NAME_tensor_uid, under "inputs" or "outputs"
+//     setting(key, value)                     on the node, or in the object that settings_in() named
+//     carried(key, json)                      a setting that we do not interpret, with a new node's value
+//     form(own)                               which of `types` this is: the JSON's when reading, else `own`
 namespace claimgate::op {
 
 using Port = std::optional<Uid>;
@@ -42,6 +41,7 @@ struct Convolution {
         spell<Mode>("convolution mode", "UNSET", "CROSS_CORRELATION", "CONVOLUTION");
     static constexpr std::array types{"ConvolutionFwdAttributes", "ConvolutionBwdAttributes",
                                       "ConvolutionWrwAttributes"};
+    static constexpr std::array names{"convolution", "convolution dgrad", "convolution wgrad"};
     void keys(auto& table) {
         direction = table.form(direction);
         direction == Direction::Data ? table.output("dx", x) : table.input("x", x);
@@ -57,6 +57,7 @@ struct Matmul {
     Uid a, b, c;
 
     static constexpr std::array types{"MatmulAttributes"};
+    static constexpr std::array names{"matmul"};
     void keys(auto& table) { table.input("a", a).input("b", b).output("c", c); }
 };
 
@@ -82,6 +83,16 @@ struct Pointwise {
         const bool is_swish = mode == PointwiseMode::SwishFwd || mode == PointwiseMode::SwishBwd;
         return (is_swish ? settings.swish_beta : settings.softplus_beta).value_or(1);
     }
+    // The mode's word with no direction, or what the settings make of a ReLU.
+    std::string_view function() const {
+        const std::string_view word = pointwise_modes[mode];
+        if (word.starts_with("relu") &&
+            (settings.relu_lower_clip_slope || settings.relu_lower_clip || settings.relu_upper_clip)) {
+            return slope() != 0 ? "leaky_relu" : "clip";
+        }
+        return word.ends_with("wd") || word.ends_with("_op") ? word.substr(0, word.rfind('_')) : word;
+    }
+    bool is_backward() const { return pointwise_modes[mode].ends_with("_bwd"); }
     bool has_its_inputs() const {
         const int wanted = pointwise_signatures[mode].inputs;
         return in_1.has_value() == (wanted >= 2) && in_2.has_value() == (wanted >= 3);
@@ -112,6 +123,7 @@ struct BatchnormInference {
 
     static constexpr std::array types{"BatchnormInferenceAttributes",
                                       "BatchnormInferenceAttributesVarianceExt"};
+    static constexpr std::array names{"batchnorm inference", "batchnorm inference"};
     void keys(auto& table) {
         const bool has_epsilon = table.form(epsilon.has_value());
         table.input("x", x).input("mean", mean).input(has_epsilon ? "variance" : "inv_variance", variance);
@@ -130,6 +142,7 @@ struct BatchnormTraining {
     Port mean, inv_variance, next_running_mean, next_running_variance;
 
     static constexpr std::array types{"BatchnormAttributes"};
+    static constexpr std::array names{"batchnorm training"};
     void keys(auto& table) {
         table.input("x", x).input("scale", scale).input("bias", bias).input("epsilon", epsilon);
         table.input("prev_running_mean", prev_running_mean)
@@ -148,6 +161,7 @@ struct BatchnormBackward {
     Uid dx, dscale, dbias;
 
     static constexpr std::array types{"BatchnormBackwardAttributes"};
+    static constexpr std::array names{"batchnorm backward"};
     void keys(auto& table) {
         table.input("dy", dy).input("x", x).input("scale", scale);
         table.input("mean", mean).input("inv_variance", inv_variance).input("peer_stats", peer_stats);
@@ -162,6 +176,7 @@ struct Layernorm {
     std::int64_t normalized_dim_count;
 
     static constexpr std::array types{"LayernormAttributes"};
+    static constexpr std::array names{"layernorm"};
     void keys(auto& table) {
         table.input("x", x).input("scale", scale).input("bias", bias).input("epsilon", epsilon);
         table.output("y", y).output("mean", mean).output("inv_variance", inv_variance);
@@ -177,6 +192,7 @@ struct LayernormBackward {
     std::int64_t normalized_dim_count;
 
     static constexpr std::array types{"LayernormBackwardAttributes"};
+    static constexpr std::array names{"layernorm backward"};
     void keys(auto& table) {
         table.input("dy", dy).input("x", x).input("scale", scale);
         table.input("mean", mean).input("inv_variance", inv_variance);
@@ -193,6 +209,7 @@ struct RmsNorm {
     Port inv_rms;
 
     static constexpr std::array types{"RMSNormAttributes"};
+    static constexpr std::array names{"RMSNorm"};
     void keys(auto& table) {
         table.input("x", x)
             .input("scale", scale)
@@ -209,6 +226,7 @@ struct RmsNormBackward {
     Port dbias;
 
     static constexpr std::array types{"RMSNormBackwardAttributes"};
+    static constexpr std::array names{"RMSNorm backward"};
     void keys(auto& table) {
         table.input("dy", dy).input("x", x).input("scale", scale).input("inv_rms", inv_rms);
         table.output("dx", dx).output("dscale", dscale).output("dbias", dbias, Unused::LeftOut);
@@ -226,6 +244,7 @@ struct Reduction {
     static constexpr auto modes = spell<Mode>("reduction mode", "add", "mul", "min", "max", "avg", "amax",
                                               "norm1", "norm2", "mul_no_zeros");
     static constexpr std::array types{"ReductionAttributes"};
+    static constexpr std::array names{"reduce"};
     void keys(auto& table) {
         table.ports_on_node().input("in", in).output("out", out).choice("mode", mode, modes);
     }
@@ -247,6 +266,7 @@ struct Resample {
     static constexpr auto paddings =
         spell<Padding>("padding mode", "padding_not_set", "neg_inf_pad", "zero_pad");
     static constexpr std::array types{"ResampleFwdAttributes", "ResampleBwdAttributes"};
+    static constexpr std::array names{"pooling", "pooling backward"};
     void keys(auto& table) {
         backward = table.ports_on_node().form(backward);
         if (backward) {
@@ -306,6 +326,7 @@ struct Sdpa {
 
     static constexpr auto alignments = spell<Alignment>("diagonal alignment", "TOP_LEFT", "BOTTOM_RIGHT");
     static constexpr std::array types{"SdpaAttributes", "SdpaBackwardAttributes"};
+    static constexpr std::array names{"attention", "attention backward"};
     void keys(auto& table) {
         const bool is_backward = table.form(backward.has_value());
         table.input("q", q).input("k", k).input("v", v);
@@ -349,6 +370,7 @@ struct Softmax {
     bool stats_use_log2 = false;
 
     static constexpr std::array types{"SoftmaxAttributes"};
+    static constexpr std::array names{"softmax"};
     void keys(auto& table) {
         table.input("p", p).output("s", s).output("stats", stats, Unused::Optional);
         table.setting("stats_use_log2", stats_use_log2, Unused::Optional);
@@ -369,6 +391,7 @@ struct Rope {
     }
 
     static constexpr std::array types{"RopeAttributes"};
+    static constexpr std::array names{"RoPE"};
     void keys(auto& table) {
         table.input("x", x).input("freqs", freqs).output("y", y);
         table.setting("output_scale", output_scale, Unused::LeftOut);
@@ -383,6 +406,7 @@ struct Gather {
     std::int64_t axis = 0;
 
     static constexpr std::array types{"GatherAttributes"};
+    static constexpr std::array names{"gather"};
     void keys(auto& table) {
         table.input("x", x).input("indices", indices).output("y", y).setting("axis", axis, Unused::LeftOut);
     }
@@ -394,6 +418,7 @@ struct BlockScaleDequantize {
     bool is_negative_scale = false;
 
     static constexpr std::array types{"BlockScaleDequantizeAttributes"};
+    static constexpr std::array names{"dequantize"};
     void keys(auto& table) {
         table.input("x", x).input("scale", scale).output("y", y);
         table.setting("block_size", block_size, Unused::LeftOut)
@@ -407,6 +432,7 @@ struct BlockScaleQuantize {
     bool transpose = false;
 
     static constexpr std::array types{"BlockScaleQuantizeAttributes"};
+    static constexpr std::array names{"quantize"};
     void keys(auto& table) {
         table.input("x", x)
             .output("y", y)

@@ -20,30 +20,35 @@ void require_each(const Dims& setting, std::string_view name, std::size_t count,
     }
 }
 
-// The dims of `image` once a window has slid over it.
-Dims slid(Dims image, const Window& window) {
-    const std::size_t axes = image.size() - 2;
-    require_each(window.pre_padding, "pre_padding", axes, 0);
-    require_each(window.post_padding, "post_padding", axes, 0);
-    require_each(window.stride, "stride", axes, 1);
-    require_each(window.dilation, "dilation", axes, 1);
-    require_each(window.size, "window", axes, 1);
-    for (std::size_t axis = 0; axis < axes; ++axis) {
-        std::int64_t& extent = image[axis + 2];
-        if (window.positions(axis, extent) == 0) {
-            throw Error(sformat("a window of {} does not fit in a padded extent of {}", window.reach(axis),
-                                window.padded(axis, extent)));
-        }
-        extent = window.positions(axis, extent);
-    }
-    return image;
+// An extent that a rule asks for, with the axis that it is taken from unless it is computed.
+struct Axis {
+    std::int64_t extent;
+    std::optional<Site> source;
+};
+using Axes = std::vector<Axis>;
+
+Dims extents_of(const Axes& axes) {
+    Dims dims(axes.size());
+    std::ranges::transform(axes, dims.begin(), &Axis::extent);
+    return dims;
 }
 
-// Each op's rule says what its tensors' dims must be. That checks those that are given, and infers the rest.
+// With these extents. An axis whose extent changes is no longer tied.
+Axes resized(Axes axes, const Dims& dims) {
+    for (std::size_t i = 0; i < axes.size(); ++i) {
+        axes[i] = axes[i].extent == dims[i] ? axes[i] : Axis{dims[i]};
+    }
+    return axes;
+}
+
+// Each op's rule says what its tensors' dims must be. That checks those that are given, infers the rest, and
+// shows which axes are one number.
 class ShapeRules {
 public:
     // `blanks` is the graph's own tensors if those with no dims are to be given some.
-    ShapeRules(const Graph& graph, std::span<Tensor> blanks) : graph_(graph), blanks_(blanks) {}
+    ShapeRules(const Graph& graph, std::span<Tensor> blanks,
+               std::vector<std::pair<Site, Site>>* ties = nullptr)
+        : graph_(graph), blanks_(blanks), ties_(ties) {}
 
     void operator()(const op::Opaque& /*op*/) const {}
 
@@ -52,30 +57,34 @@ public:
         const Dims& w = dims(conv.w);
         require(x.size() >= 3 && w.size() == x.size(),
                 "the image and the filter must have one rank, of 3 or more");
-        Dims y = slid(x, {Dims(w.begin() + 2, w.end()), conv.stride, conv.dilation, conv.pre_padding,
-                          conv.post_padding});
+        Axes y = slid_over(conv.x, {Dims(w.begin() + 2, w.end()), conv.stride, conv.dilation,
+                                    conv.pre_padding, conv.post_padding});
         if (x[1] % w[1] != 0 || w[0] % (x[1] / w[1]) != 0) {
             throw Error(sformat("the image {} and the filter {} do not split into equal groups of channels",
                                 describe(x), describe(w)));
         }
-        y[1] = w[0];
+        y[1] = axes(conv.w)[0];
         require_dims({conv.y}, y);
+        tie({conv.x, 1}, axes(conv.w)[1]);
     }
 
     void operator()(const op::Matmul& matmul) const {
-        const Dims& a = dims(matmul.a);
-        const Dims& b = dims(matmul.b);
+        const Axes a = axes(matmul.a);
+        const Axes b = axes(matmul.b);
         require(a.size() >= 2 && b.size() == a.size(), "both operands must have one rank, of 2 or more");
         const std::size_t rows = a.size() - 2;
-        Dims c = a;
+        Axes c = a;
         c.back() = b.back();
-        bool fits = a.back() == b[rows];
+        bool fits = a.back().extent == b[rows].extent;
+        tie({matmul.a, rows + 1}, b[rows]);
         for (std::size_t i = 0; i < rows; ++i) {
-            c[i] = std::max(a[i], b[i]);
-            fits = fits && c[i] % std::min(a[i], b[i]) == 0;
+            c[i] = std::ranges::max(a[i], b[i], {}, &Axis::extent);
+            fits = fits && c[i].extent % std::min(a[i].extent, b[i].extent) == 0;
+            tie({matmul.a, i}, b[i]);
         }
         if (!fits) {
-            throw Error(sformat("{} cannot be multiplied by {}", describe(a), describe(b)));
+            throw Error(
+                sformat("{} cannot be multiplied by {}", describe(dims(matmul.a)), describe(dims(matmul.b))));
         }
         require_dims({matmul.c}, c);
     }
@@ -88,122 +97,127 @@ public:
         const Dims& first = dims(pointwise.in_0);
         infer({pointwise.out}, broadcast(broadcast(first, dims(pointwise.in_1.value_or(pointwise.in_0))),
                                          dims(pointwise.in_2.value_or(pointwise.in_0))));
-        const Dims& out = dims(pointwise.out);
-        require_broadcast({pointwise.in_0, pointwise.in_1, pointwise.in_2}, out);
+        require_broadcast({pointwise.in_0, pointwise.in_1, pointwise.in_2}, axes(pointwise.out));
         if (pointwise.mode == PointwiseMode::GenIndex) {
-            require(pointwise.settings.axis >= 0 && pointwise.settings.axis < std::ssize(out),
+            require(pointwise.settings.axis >= 0 && pointwise.settings.axis < std::ssize(dims(pointwise.out)),
                     "gen_index needs an axis of its output");
         }
     }
 
     void operator()(const op::BatchnormInference& norm) const {
-        require_per_channel({norm.mean, norm.variance, norm.scale, norm.bias}, dims(norm.x));
-        require_elements({norm.epsilon}, {1});
-        require_dims({norm.y}, dims(norm.x));
+        require_per_channel({norm.mean, norm.variance, norm.scale, norm.bias}, norm.x);
+        require_scalars({norm.epsilon});
+        require_dims({norm.y}, axes(norm.x));
     }
 
     void operator()(const op::BatchnormTraining& norm) const {
         require_per_channel({norm.scale, norm.bias, norm.mean, norm.inv_variance, norm.prev_running_mean,
                              norm.prev_running_variance, norm.next_running_mean, norm.next_running_variance},
-                            dims(norm.x));
-        require_elements({norm.epsilon, norm.momentum}, {1});
-        require_dims({norm.y}, dims(norm.x));
+                            norm.x);
+        require_scalars({norm.epsilon, norm.momentum});
+        require_dims({norm.y}, axes(norm.x));
     }
 
     void operator()(const op::BatchnormBackward& norm) const {
-        require_per_channel({norm.scale, norm.mean, norm.inv_variance, norm.dscale, norm.dbias},
-                            dims(norm.x));
+        require_per_channel({norm.scale, norm.mean, norm.inv_variance, norm.dscale, norm.dbias}, norm.x);
         require_both_or_neither(norm.mean, norm.inv_variance);
-        require_dims({norm.dy, norm.dx}, dims(norm.x));
+        require_dims({norm.dy, norm.dx}, axes(norm.x));
     }
 
     void operator()(const op::Layernorm& norm) const {
-        const auto [rows, columns] = split_at_last_axes(dims(norm.x), norm.normalized_dim_count);
-        require_elements({norm.scale, norm.bias}, columns);
-        require_elements({norm.mean, norm.inv_variance}, rows);
-        require_elements({norm.epsilon}, {1});
-        require_dims({norm.y}, dims(norm.x));
+        require_for_each({norm.scale, norm.bias}, {norm.mean, norm.inv_variance}, norm.x,
+                         norm.normalized_dim_count);
+        require_scalars({norm.epsilon});
+        require_dims({norm.y}, axes(norm.x));
     }
 
     void operator()(const op::LayernormBackward& norm) const {
-        const auto [rows, columns] = split_at_last_axes(dims(norm.x), norm.normalized_dim_count);
-        require_elements({norm.scale, norm.dscale, norm.dbias}, columns);
-        require_elements({norm.mean, norm.inv_variance}, rows);
-        require_elements({norm.epsilon}, {1});
+        require_for_each({norm.scale, norm.dscale, norm.dbias}, {norm.mean, norm.inv_variance}, norm.x,
+                         norm.normalized_dim_count);
+        require_scalars({norm.epsilon});
         require_both_or_neither(norm.mean, norm.inv_variance);
-        require_dims({norm.dy, norm.dx}, dims(norm.x));
+        require_dims({norm.dy, norm.dx}, axes(norm.x));
     }
 
     void operator()(const op::RmsNorm& norm) const {
-        require_elements({norm.inv_rms}, rms_norm_rows(norm.x, norm.scale));
-        require_elements({norm.epsilon}, {1});
-        require_dims({norm.bias}, dims(norm.scale));
-        require_dims({norm.y}, dims(norm.x));
+        require_for_each({norm.scale}, {norm.inv_rms}, norm.x,
+                         op::rms_norm_axis_count(dims(norm.x), dims(norm.scale)));
+        require_scalars({norm.epsilon});
+        require_dims({norm.bias}, axes(norm.scale));
+        require_dims({norm.y}, axes(norm.x));
     }
 
     void operator()(const op::RmsNormBackward& norm) const {
-        require_elements({norm.inv_rms}, rms_norm_rows(norm.x, norm.scale));
-        require_dims({norm.dscale, norm.dbias}, dims(norm.scale));
-        require_dims({norm.dy, norm.dx}, dims(norm.x));
+        require_for_each({norm.scale}, {norm.inv_rms}, norm.x,
+                         op::rms_norm_axis_count(dims(norm.x), dims(norm.scale)));
+        require_dims({norm.dscale, norm.dbias}, axes(norm.scale));
+        require_dims({norm.dy, norm.dx}, axes(norm.x));
     }
 
     void operator()(const op::Reduction& reduction) const {
-        const Dims& in = dims(reduction.in);
-        require(dims(reduction.out).size() == in.size(), "the output must have the rank of the input");
-        require_broadcast({reduction.out}, in);
-        require(dims(reduction.out) != in, "no axis is reduced");
+        require(dims(reduction.out).size() == dims(reduction.in).size(),
+                "the output must have the rank of the input");
+        require_broadcast({reduction.out}, axes(reduction.in));
+        require(dims(reduction.out) != dims(reduction.in), "no axis is reduced");
     }
 
     void operator()(const op::Resample& pool) const {
-        const Dims& x = dims(pool.x);
-        require(x.size() >= 3, "the image must have a rank of 3 or more");
-        const Dims no_dilation(x.size() - 2, 1);
-        const Dims y = slid(x, {pool.window, pool.stride, no_dilation, pool.pre_padding, pool.post_padding});
+        require(dims(pool.x).size() >= 3, "the image must have a rank of 3 or more");
+        const Dims no_dilation(dims(pool.x).size() - 2, 1);
+        require_dims({pool.y}, slid_over(pool.x, {pool.window, pool.stride, no_dilation, pool.pre_padding,
+                                                  pool.post_padding}));
+        require_dims({pool.index}, axes(pool.y));
         product(pool.window);  // Throws an Error if the reference could not count a window's elements.
-        require_dims({pool.y, pool.index}, y);
         if (pool.backward && pool.mode == op::Resample::Mode::MaxPool) {
             require(pool.index.has_value(), "backward max pooling needs an index tensor");
         }
     }
 
     void operator()(const op::Sdpa& sdpa) const {
-        const Dims& q = dims(sdpa.q);
-        const Dims& k = dims(sdpa.k);
-        const Dims& v = dims(sdpa.v);
+        const Axes q = axes(sdpa.q);
+        const Axes k = axes(sdpa.k);
+        const Axes v = axes(sdpa.v);
         require(q.size() == 4 && k.size() == 4 && v.size() == 4, "q, k and v must have a rank of 4");
-        require(q[1] % k[1] == 0 && q[1] % v[1] == 0, "the heads of k and of v must divide the heads of q");
+        require(q[1].extent % k[1].extent == 0 && q[1].extent % v[1].extent == 0,
+                "the heads of k and of v must divide the heads of q");
         require(sdpa.band().left.value_or(0) >= 0 && sdpa.band().right.value_or(0) >= 0,
                 "a bound must be -1 or more");
         require(!sdpa.scale || !sdpa.scale_value, "there is both a scale tensor and an attn_scale_value");
-        require_elements({sdpa.scale}, {1});
-        const Dims o{q[0], q[1], q[2], v[3]};
-        require_dims({sdpa.o}, o);
-        require_elements({sdpa.stats}, {q[0], q[1], q[2], 1});
-        require_keys(sdpa, sdpa.k, sdpa.other("page_table_k"), q[3]);
-        require_keys(sdpa, sdpa.v, sdpa.other("page_table_v"), v[3]);
+        require_scalars({sdpa.scale});
+        require_dims({sdpa.o}, {q[0], q[1], q[2], v[3]});
+        require_elements({sdpa.stats}, {q[0], q[1], q[2], {1}});
+        // In a paged cache, the first and third axes count blocks and slots.
+        require_dims({sdpa.k}, {sdpa.other("page_table_k") ? k[0] : q[0], k[1], k[2], q[3]});
+        require_dims({sdpa.v}, {sdpa.other("page_table_v") ? v[0] : q[0], v[1], v[2], v[3]});
+        const Axes scores{q[0], q[1], q[2], k[2]};
         if (!sdpa.other("page_table_k") && !sdpa.other("page_table_v")) {
             require_dims({sdpa.v}, {q[0], v[1], k[2], v[3]});
-            require_broadcast({sdpa.attn_mask}, {q[0], q[1], q[2], k[2]});
+            require_broadcast({sdpa.attn_mask}, scores);
         }
         if (const auto& gradients = sdpa.backward) {
-            require_dims({gradients->d_o}, o);
+            require_dims({gradients->d_o}, axes(sdpa.o));
             require_dims({gradients->dq}, q);
             require_dims({gradients->dk}, k);
             require_dims({gradients->dv}, v);
-            require_broadcast({gradients->dbias}, {q[0], q[1], q[2], k[2]});
+            require_broadcast({gradients->dbias}, scores);
         }
+        // These need not agree, but kernels are written for it.
+        tie({sdpa.v, 1}, k[1]);
+        tie({sdpa.v, 3}, q[3]);
+        tie_elements({sdpa.seq_len_q, sdpa.seq_len_kv}, {q[0]});
     }
 
     void operator()(const op::Softmax& softmax) const {
-        require_dims({softmax.s}, dims(softmax.p));
-        require_dims({softmax.stats}, split_at_last_axes(dims(softmax.p), 1).rows);
+        require_dims({softmax.s}, axes(softmax.p));
+        require_dims({softmax.stats}, resized(axes(softmax.p), split_at_last_axes(dims(softmax.p), 1).rows));
     }
 
     void operator()(const op::Rope& rope) const {
-        Dims angles = dims(rope.x);
+        Axes angles = axes(rope.x);
         require_dims({rope.y}, angles);
-        const std::int64_t features = angles.back();
-        const std::int64_t length = angles.back() = rope.length(features);
+        const std::int64_t features = angles.back().extent;
+        const std::int64_t length = rope.length(features);
+        angles.back() = length == features ? angles.back() : Axis{length};
         require(length > 0 && length % 2 == 0, "an even number of elements must be rotated");
         require(rope.start(features) >= 0 && rope.start(features) <= features - length,
                 "the rotated elements must lie within the last axis");
@@ -212,39 +226,102 @@ public:
     }
 
     void operator()(const op::Gather& gather) const {
-        Dims y = dims(gather.x);
+        Axes y = axes(gather.x);
         require(gather.axis >= 0 && gather.axis < std::ssize(y), "axis is not an axis of x");
-        const Dims& indices = dims(gather.indices);
+        const Axes indices = axes(gather.indices);
         y.insert(y.erase(y.begin() + gather.axis), indices.begin(), indices.end());
         require_dims({gather.y}, y);
     }
 
     void operator()(const op::BlockScaleDequantize& dequantize) const {
-        Dims scale = dims(dequantize.x);
-        require_dims({dequantize.y}, scale);
+        require_dims({dequantize.y}, axes(dequantize.x));
         const Dims& blocks = dequantize.block_size;
-        require_each(blocks, "block_size", std::min(blocks.size(), scale.size()), 1);
-        std::transform(blocks.rbegin(), blocks.rend(), scale.rbegin(), scale.rbegin(),
-                       [](std::int64_t block, std::int64_t extent) { return (extent - 1) / block + 1; });
+        require_each(blocks, "block_size", std::min(blocks.size(), dims(dequantize.x).size()), 1);
         if (!blocks.empty()) {
-            require_dims({dequantize.scale}, scale);
+            require_dims({dequantize.scale}, in_blocks(dequantize.x, blocks));
         }
     }
 
     void operator()(const op::BlockScaleQuantize& quantize) const {
-        Dims scale = dims(quantize.x);
-        require_dims({quantize.y}, scale);
-        const std::int64_t axis = quantize.axis.value_or(std::ssize(scale) - 1);
-        require(axis >= 0 && axis < std::ssize(scale), "axis is not an axis of x");
+        require_dims({quantize.y}, axes(quantize.x));
+        Dims blocks(dims(quantize.x).size(), 1);
+        const std::int64_t axis = quantize.axis.value_or(std::ssize(blocks) - 1);
+        require(axis >= 0 && axis < std::ssize(blocks), "axis is not an axis of x");
         require(quantize.block_size > 0, "block_size must be positive");
-        scale[axis] = (scale[axis] - 1) / *quantize.block_size + 1;
-        require_dims({quantize.scale}, scale);
+        blocks[axis] = *quantize.block_size;
+        require_dims({quantize.scale}, in_blocks(quantize.x, blocks));
     }
 
 private:
     using Ports = std::initializer_list<op::Port>;
 
     const Dims& dims(Uid uid) const { return graph_.tensor(uid).dims; }
+
+    Axes axes(Uid uid) const {
+        Axes all;
+        all.reserve(dims(uid).size());
+        for (const std::int64_t extent : dims(uid)) {
+            all.push_back({extent, Site{uid, all.size()}});
+        }
+        return all;
+    }
+
+    // An image's axes, once a window has slid over it.
+    Axes slid_over(Uid image, const Window& window) const {
+        Axes all = axes(image);
+        const std::size_t count = all.size() - 2;
+        require_each(window.pre_padding, "pre_padding", count, 0);
+        require_each(window.post_padding, "post_padding", count, 0);
+        require_each(window.stride, "stride", count, 1);
+        require_each(window.dilation, "dilation", count, 1);
+        require_each(window.size, "window", count, 1);
+        for (std::size_t axis = 0; axis < count; ++axis) {
+            const std::int64_t extent = all[axis + 2].extent;
+            if (window.positions(axis, extent) == 0) {
+                throw Error(sformat("a window of {} does not fit in a padded extent of {}",
+                                    window.reach(axis), window.padded(axis, extent)));
+            }
+            all[axis + 2] = {window.positions(axis, extent)};
+        }
+        return all;
+    }
+
+    Axes in_blocks(Uid x, const Dims& block) const {
+        Axes all = axes(x);
+        std::ranges::transform(
+            all, with_rank(block, all.size()), all.begin(),
+            [](const Axis& axis, std::int64_t size) { return Axis{(axis.extent - 1) / size + 1}; });
+        return all;
+    }
+
+    // Unless one is broadcast along the other.
+    void tie(Site site, const Axis& axis) const {
+        if (ties_ != nullptr && axis.source && dims(site.first)[site.second] == axis.extent) {
+            ties_->emplace_back(site, *axis.source);
+        }
+    }
+
+    // For tensors that hold one element for each index of these axes, in any shape.
+    void tie_elements(Ports ports, Axes usual) const {
+        std::erase_if(usual, [](const Axis& axis) { return axis.extent == 1; });
+        for (const op::Port& port : ports) {
+            auto next = usual.begin();
+            for (std::size_t axis = 0; port && axis < dims(*port).size() && next != usual.end(); ++axis) {
+                if (dims(*port)[axis] > 1) {
+                    tie({*port, axis}, *next++);
+                }
+            }
+        }
+    }
+
+    // With the last axes lined up.
+    void tie_axes(Ports ports, const Axes& target) const {
+        for (const op::Port& port : ports) {
+            for (std::size_t back = 1; port && back <= dims(*port).size(); ++back) {
+                tie({*port, dims(*port).size() - back}, target[target.size() - back]);
+            }
+        }
+    }
 
     // `wanted` is called only for the complaint.
     template <class Fits, class Wanted>
@@ -265,55 +342,57 @@ private:
         }
     }
 
-    void require_dims(Ports ports, const Dims& expected) const {
+    void require_dims(Ports ports, const Axes& wanted) const {
+        const Dims expected = extents_of(wanted);
         infer(ports, expected);
         require_of(
             ports, [&](const Dims& found) { return found == expected; },
             [&] { return "have " + describe(expected); });
+        tie_axes(ports, wanted);
     }
 
     // As many as `usual` has, in any shape.
-    void require_elements(Ports ports, const Dims& usual) const {
-        infer(ports, usual);
-        const std::int64_t count = product(usual);
+    void require_elements(Ports ports, const Axes& usual) const {
+        const Dims expected = extents_of(usual);
+        infer(ports, expected);
+        const std::int64_t count = product(expected);
         require_of(
             ports, [&](const Dims& found) { return product(found) == count; },
             [&] { return "have " + counted(count, "element"); });
+        tie_elements(ports, usual);
     }
 
-    void require_broadcast(Ports ports, const Dims& target) const {
+    void require_scalars(Ports ports) const { require_elements(ports, {Axis{1}}); }
+
+    void require_broadcast(Ports ports, const Axes& target) const {
         const auto fits = [&](const Dims& found) {
-            return found.size() <= target.size() &&
-                   std::equal(found.rbegin(), found.rend(), target.rbegin(),
-                              [](std::int64_t from, std::int64_t to) { return from == to || from == 1; });
+            return found.size() <= target.size() && std::equal(found.rbegin(), found.rend(), target.rbegin(),
+                                                               [](std::int64_t from, const Axis& to) {
+                                                                   return from == to.extent || from == 1;
+                                                               });
         };
-        require_of(ports, fits, [&] { return "broadcast to " + describe(target); });
+        require_of(ports, fits, [&] { return "broadcast to " + describe(extents_of(target)); });
+        tie_axes(ports, target);
     }
 
-    // In a paged cache, the first and third axes count blocks and slots.
-    void require_keys(const op::Sdpa& sdpa, Uid uid, op::Port page_table, std::int64_t features) const {
-        const Dims& own = dims(uid);
-        require_dims({uid}, {page_table ? own[0] : dims(sdpa.q)[0], own[1], own[2], features});
+    void require_per_channel(Ports ports, Uid x) const {
+        require(dims(x).size() >= 2, "x must have a rank of 2 or more");
+        require_elements(ports, resized(axes(x), per_channel(dims(x))));
     }
 
-    void require_per_channel(Ports ports, const Dims& x) const {
-        require(x.size() >= 2, "x must have a rank of 2 or more");
-        require_elements(ports, per_channel(x));
+    void require_for_each(Ports column, Ports row, Uid x, std::int64_t normalized_axes) const {
+        const auto [rows, columns] = split_at_last_axes(dims(x), normalized_axes);
+        require_elements(column, resized(axes(x), columns));
+        require_elements(row, resized(axes(x), rows));
     }
 
     static void require_both_or_neither(const op::Port& mean, const op::Port& inv_variance) {
         require(mean.has_value() == inv_variance.has_value(), "give both mean and inv_variance, or neither");
     }
 
-    Dims rms_norm_rows(Uid x, Uid scale) const {
-        const auto [rows, columns] =
-            split_at_last_axes(dims(x), op::rms_norm_axis_count(dims(x), dims(scale)));
-        require_elements({scale}, columns);
-        return rows;
-    }
-
     const Graph& graph_;
     std::span<Tensor> blanks_;
+    std::vector<std::pair<Site, Site>>* ties_;
 };
 
 void apply_rule(const ShapeRules& rules, const Node& node, std::size_t index) {
@@ -341,6 +420,16 @@ void check_shapes(const Graph& graph, std::size_t node) {
 
 void infer_shapes(Graph& graph, std::size_t node) {
     apply_rule(ShapeRules(graph, graph.tensors), graph.nodes[node], node);
+}
+
+std::vector<std::pair<Site, Site>> tied_axes(const Graph& graph, std::size_t node) {
+    std::vector<std::pair<Site, Site>> ties;
+    try {
+        apply_rule(ShapeRules(graph, {}, &ties), graph.nodes[node], node);
+    } catch (const Error&) {
+        return ties;
+    }
+    return ties;
 }
 
 }  // namespace claimgate

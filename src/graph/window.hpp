@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "base/checked.hpp"
-#include "graph/tensor.hpp"
+#include "tensor/tensor.hpp"
 
 namespace claimgate {
 

@@ -21,12 +21,11 @@ fs::path shipped_plugin_folder() {
 }
 
 fs::path python_folder() {
-    fs::path folder = shipped_plugin_folder() / "python";
-    if (!fs::is_directory(folder)) {
-        throw Error({folder.string()},
-                    "no such folder; Python engines and `trace` are not built for Windows");
-    }
-    return folder;
+    return shipped_plugin_folder() / "python";
+}
+
+os::Command python_command(const std::optional<std::string>& interpreter, std::string_view script) {
+    return {{interpreter.value_or(os::default_python()), "-uB", (python_folder() / script).string()}};
 }
 
 bool is_python_plugin(const fs::path& file) {

@@ -4,15 +4,18 @@
 #include <vector>
 
 #include "base/files.hpp"
+#include "os/process.hpp"
 
 namespace claimgate {
 
 // The folder of the plugins that came with this executable.
 fs::path shipped_plugin_folder();
 
-// The folder of the Python package, and of what starts an interpreter. Throws an Error if this build has
-// none.
+// The folder of the Python package, and of what starts an interpreter.
 fs::path python_folder();
+// Runs a script of that folder: unbuffered, so that the last words before a crash arrive, and leaving no
+// bytecode.
+os::Command python_command(const std::optional<std::string>& interpreter, std::string_view script);
 
 bool is_python_plugin(const fs::path& file);
 

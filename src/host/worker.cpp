@@ -21,16 +21,17 @@ void append_keeping_the_end(std::string& kept, std::string_view more) {
     }
 }
 
-constexpr const char* default_python = "python3";
-
 os::Process start_worker(const WorkerOptions& options, const std::string& mailbox_name) {
     const std::string& file = options.open.plugin_file;
     if (!is_python_plugin(file)) {
-        return os::Process({{os::executable_path().string(), std::string(worker_flag), mailbox_name}});
+        os::Command command{{os::executable_path().string(), std::string(worker_flag), mailbox_name}};
+        if (options.python) {  // A plugin may look there for its library.
+            command.environment["CLAIMGATE_PYTHON"] = *options.python;
+        }
+        return os::Process(command);
     }
-    // Unbuffered, so that the last words before a crash arrive; and leaving no bytecode beside the engine.
-    os::Command command{{options.python.value_or(default_python), "-uB",
-                         (python_folder() / "claimgate_worker.py").string(), mailbox_name, file}};
+    os::Command command = python_command(options.python, "claimgate_worker.py");
+    command.arguments.insert(command.arguments.end(), {mailbox_name, file});
     for (const char* variable : {"OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"}) {
         command.environment[variable] = std::to_string(options.open.threads);
     }

@@ -4,7 +4,7 @@
 #include <cmath>
 
 #include "base/json_writer.hpp"
-#include "numerics/number_format.hpp"
+#include "tensor/number_format.hpp"
 
 namespace claimgate::importing {
 namespace {
@@ -16,7 +16,7 @@ std::string filled_with(const std::vector<double>& pattern, const Tensor& tensor
     for (std::size_t i = 0; i < values.size(); ++i) {
         values[i] = pattern[i % pattern.size()];
     }
-    numerics::encode(tensor.type, values, std::as_writable_bytes(std::span(bytes)).data(), 1);
+    encode(tensor.type, values, std::as_writable_bytes(std::span(bytes)).data(), 1);
     return bytes;
 }
 
@@ -78,14 +78,14 @@ Uid CaseBuilder::listed(const std::string& name, std::vector<double> values, con
 }
 
 Uid CaseBuilder::constant(const std::string& name, double value, const Shape& shape) {
-    express_if(numerics::round_to(shape.type, value) == value,
+    express_if(round_to(shape.type, value) == value,
                sformat("its {} is not a number of the type {}", name, data_types[shape.type]));
     return listed(name, {value}, shape);
 }
 
 Uid CaseBuilder::constant_like(const std::string& name, double value, Uid other) {
     const DataType type = (*this)[other].type == DataType::Double ? DataType::Double : DataType::Float;
-    return constant(name, numerics::round_to(type, value), {type, Dims((*this)[other].rank(), 1)});
+    return constant(name, round_to(type, value), {type, Dims((*this)[other].rank(), 1)});
 }
 
 void CaseBuilder::draw_from(Uid uid, double low, double high) {
@@ -103,8 +103,7 @@ void CaseBuilder::fill_with_product(Uid uid, Uid a, Uid b) {
             fill.values.empty() ? std::min((*this)[factor].element_count(), period) : 0;
         for (std::int64_t i = 0; i < count; ++i) {
             const double share = static_cast<double>((3 * i + 2) % period) / period;
-            fill.values.push_back(
-                numerics::round_to((*this)[factor].type, std::lerp(fill.low, fill.high, share)));
+            fill.values.push_back(round_to((*this)[factor].type, std::lerp(fill.low, fill.high, share)));
         }
         return fill.values;
     };
@@ -113,8 +112,7 @@ void CaseBuilder::fill_with_product(Uid uid, Uid a, Uid b) {
     std::vector<double> products(
         std::min<std::size_t>(std::max(first.size(), second.size()), (*this)[uid].element_count()));
     for (std::size_t i = 0; i < products.size(); ++i) {
-        products[i] =
-            numerics::round_to((*this)[uid].type, first[i % first.size()] * second[i % second.size()]);
+        products[i] = round_to((*this)[uid].type, first[i % first.size()] * second[i % second.size()]);
     }
     fill_with(uid, products);
 }

@@ -16,6 +16,7 @@ struct ReadOptions {
     // The extents of a model's symbolic dimensions. It is read once for each combination.
     std::map<std::string, Dims> dims;
     bool skip_malformed_lines = false;
+    std::optional<std::string> python;  // The interpreter that has the onnx package.
 };
 
 struct Input {

@@ -10,23 +10,13 @@
 // What read_log() needs of each producer's format.
 namespace claimgate::importing {
 
-// The part of a line that describes one problem.
+// The part of a line that describes one problem. A producer's find_ gives nothing for a line that has none.
+// Its _graphs throws Inexpressible, or another Error for a record that is malformed.
 struct LogRecord {
     std::string_view op;
     std::string_view text;         // With no times in it, so that a repeated problem is the same text.
     bool is_surely_whole = false;  // Whether what follows it shows that the line was not cut short.
 };
-
-// Each find_ gives nothing for a line that describes no problem. Each _graphs throws Inexpressible, or
-// another Error for a record that is malformed.
-std::optional<LogRecord> find_onednn_record(std::string_view line);
-std::vector<Candidate> onednn_graphs(std::string_view record);
-// Whether `next` is the rest of a record that a terminal wrapped.
-bool continues_onednn_record(std::string_view line, std::string_view next);
-// Of what BenchdnnReader gives.
-std::vector<Candidate> benchdnn_graphs(std::string_view problem);
-std::optional<LogRecord> find_miopen_record(std::string_view line);
-std::vector<Candidate> miopen_graphs(std::string_view record);
 
 // These throw an Error. No integer of a log is beyond 2^40 in magnitude, so sums of a few are safe.
 std::int64_t log_integer(std::string_view text);

@@ -5,7 +5,7 @@
 
 #include "base/checked.hpp"
 #include "base/text.hpp"
-#include "import/log_record.hpp"
+#include "import/miopen/miopen.hpp"
 #include "logs/lines.hpp"
 
 namespace claimgate::importing {

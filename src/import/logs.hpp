@@ -6,8 +6,8 @@
 #include <string>
 #include <string_view>
 
-#include "import/benchdnn_reader.hpp"
 #include "import/findings.hpp"
+#include "import/onednn/onednn.hpp"
 
 namespace claimgate::importing {
 

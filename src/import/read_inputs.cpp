@@ -8,16 +8,13 @@
 #include "graph/validate.hpp"
 #include "import/import.hpp"
 #include "import/logs.hpp"
-#include "import/naming.hpp"
-#include "import/onnx_graphs.hpp"
-#include "import/onnx_helper.hpp"
+#include "import/onnx/onnx.hpp"
+#include "import/tree/naming.hpp"
 #include "logs/lines.hpp"
 #include "os/paths.hpp"
 
 namespace claimgate::importing {
 namespace {
-
-constexpr std::string_view test_model = "model.onnx";
 
 std::string first_bytes(const fs::path& file) {
     std::string bytes(4096, '\0');
@@ -43,17 +40,6 @@ std::vector<fs::path> sorted_entries(const fs::path& folder) {
     std::erase_if(entries, [](const fs::path& entry) { return entry.filename().string().starts_with('.'); });
     std::ranges::sort(entries);
     return entries;
-}
-
-std::vector<fs::path> data_sets_beside(const fs::path& model) {
-    if (model.filename() != test_model || !fs::exists(model)) {
-        return {};
-    }
-    std::vector<fs::path> sets = sorted_entries(os::full_path(model).parent_path());
-    std::erase_if(sets, [](const fs::path& set) {
-        return !set.filename().string().starts_with("test_data_set_") || !fs::is_directory(set);
-    });
-    return sets;
 }
 
 // What a person would call it: a folder's name for the "model.onnx" in it.
@@ -106,28 +92,6 @@ Candidate graph_file(const fs::path& file) {
     return candidate;
 }
 
-using Extents = std::map<std::string, std::int64_t>;
-
-std::vector<Extents> combinations_of(const std::map<std::string, Dims>& dims) {
-    constexpr std::size_t most_combinations = 1024;
-    std::vector<Extents> combinations(1);
-    for (const auto& [name, listed] : dims) {
-        std::vector<Extents> longer;
-        for (Extents combination : combinations) {
-            for (const std::int64_t extent : std::set(listed.begin(), listed.end())) {
-                combination[name] = extent;
-                longer.push_back(combination);
-            }
-        }
-        if (longer.size() > most_combinations) {
-            throw Error(
-                sformat("--dim: too many combinations; the limit is {}", with_commas(most_combinations)));
-        }
-        combinations = std::move(longer);
-    }
-    return combinations;
-}
-
 class InputReader {
 public:
     explicit InputReader(const ReadOptions& options) : options_(options) {}
@@ -154,7 +118,7 @@ public:
 
     void check_dims_were_used() const {
         for (const auto& [name, extents] : options_.dims) {
-            if (!bound_dims_.contains(name)) {
+            if (!onnx_.bound_dims.contains(name)) {
                 throw Error(
                     sformat("--dim {}={}: no model has an input with a symbolic dimension of that name", name,
                             join(extents, ",")));
@@ -202,34 +166,11 @@ private:
     }
 
     void read_model(const fs::path& file, std::string_view kind) {
-        const std::vector<fs::path> data_sets = data_sets_beside(file);
-        kinds_.insert(data_sets.empty() ? kind : "ONNX test cases");
-        for (const fs::path& data_set : data_sets) {
-            find_in_test(helper_.read({.file = file.string(), .data_set = data_set.string()}), name_of(file),
-                         findings_);
-        }
-        // Combinations that differ only in names that this model lacks are one.
-        std::set<std::string> own;
-        std::set<Extents> done;
-        const auto own_part = [&](Extents extents) {
-            std::erase_if(extents, [&](const auto& entry) { return !own.contains(entry.first); });
-            return extents;
-        };
-        for (const Extents& extents :
-             data_sets.empty() ? combinations_of(options_.dims) : std::vector<Extents>()) {
-            if (!done.contains(own_part(extents))) {
-                OnnxModel model = helper_.read({file.string(), extents});
-                own.insert(model.bound_dims.begin(), model.bound_dims.end());
-                done.insert(own_part(extents));
-                find_in_model(std::move(model), file.filename().string(), findings_);
-            }
-        }
-        bound_dims_.insert(own.begin(), own.end());
+        kinds_.insert(onnx_.read(file, name_of(file), findings_) ? "ONNX test cases" : kind);
     }
 
     const ReadOptions& options_;
-    OnnxHelper helper_;
-    std::set<std::string> bound_dims_;
+    OnnxReader onnx_{options_};
     Findings findings_;
     std::set<std::string_view> kinds_;
 };

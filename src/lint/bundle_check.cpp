@@ -12,7 +12,7 @@
 #include "lint/golden.hpp"
 #include "lint/hipdnn_graph.hpp"
 #include "lint/hipdnn_metadata.hpp"
-#include "numerics/fills.hpp"
+#include "tensor/fills.hpp"
 
 namespace claimgate::lint {
 namespace {
@@ -196,7 +196,7 @@ private:
     void check_fills(const CaseEntry& entry, const Graph& graph, const Metadata& metadata, bool are_used) {
         const Value* inputs = metadata.inputs;
         if (inputs != nullptr && inputs->is_object()) {
-            for (const Error& warning : numerics::unknown_fill_keys(*inputs)) {
+            for (const Error& warning : unknown_fill_keys(*inputs)) {
                 report_once(Rule::UnknownKey, warning.place(), warning.cause(), entry);
             }
             for (const Error& warning : fills_of_no_input(*inputs, graph)) {

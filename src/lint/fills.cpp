@@ -2,7 +2,7 @@
 
 #include <set>
 
-#include "numerics/batches.hpp"
+#include "graph/batches.hpp"
 #include "numerics/inputs.hpp"
 
 namespace claimgate::lint {
@@ -26,9 +26,9 @@ std::vector<Error> fills_of_no_input(const json::Value& inputs, const Graph& gra
 
 void check_inputs_can_be_made(Graph graph, const Metadata& metadata) {
     const json::Value* inputs = metadata.inputs;
-    const numerics::Fills fills = inputs != nullptr ? numerics::parse_fills(*inputs) : numerics::Fills();
+    const Fills fills = inputs != nullptr ? parse_fills(*inputs) : Fills();
     try {
-        numerics::lay_out_batches(graph, metadata.seed, fills);
+        lay_out_batches(graph, metadata.seed, fills);
         numerics::check_inputs(graph, metadata.seed, fills);
     } catch (const Error& error) {
         throw Error(inputs != nullptr ? inputs->place() : Place(), error.cause());

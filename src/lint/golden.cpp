@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <fstream>
 
-#include "numerics/golden.hpp"
-#include "numerics/number_format.hpp"
+#include "numerics/compare.hpp"
 #include "numerics/reference.hpp"
+#include "tensor/number_format.hpp"
 
 namespace claimgate::lint {
 namespace {
@@ -39,7 +39,7 @@ std::optional<std::int64_t> first_nan(const Tensor& tensor, const fs::path& file
         if (!in.read(bytes.data(), std::ssize(bytes))) {
             throw Error({file.string()}, "cannot read the file");
         }
-        numerics::decode(tensor.type, reinterpret_cast<const std::byte*>(bytes.data()), 1, values);
+        decode(tensor.type, reinterpret_cast<const std::byte*>(bytes.data()), 1, values);
         for (std::int64_t i = 0; i < std::ssize(values); ++i) {
             if (std::isnan(values[i]) && is_element(tensor, start + i)) {
                 return start + i;

@@ -1,7 +1,5 @@
 claimgate_layer(numerics claimgate_graph)
-# Fused multiply-adds would make seeded inputs differ between platforms.
-target_compile_options(claimgate_numerics PRIVATE -ffp-contract=off -fno-math-errno -fno-trapping-math
-                       $<$<CXX_COMPILER_ID:GNU>:-fvect-cost-model=dynamic>)
+target_compile_options(claimgate_numerics PRIVATE ${CLAIMGATE_ARITHMETIC_OPTIONS})
 
 # One kernel, compiled for each vector width. On other processors the wider two are never chosen.
 set(kernel_options -O3 -ffp-contract=fast)
@@ -11,5 +9,5 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
 endif()
 foreach(width portable avx2 avx512)
     set(options ${kernel_options} ${${width}_options})
-    set_source_files_properties(gemm/kernels_${width}.cpp PROPERTIES COMPILE_OPTIONS "${options}")
+    set_source_files_properties(reference/gemm/kernels_${width}.cpp PROPERTIES COMPILE_OPTIONS "${options}")
 endforeach()

@@ -1,45 +1,6 @@
 #pragma once
 
-#include <cstdint>
-#include <set>
-
-#include "graph/graph.hpp"
-#include "numerics/buffer.hpp"
-#include "numerics/fills.hpp"
-#include "numerics/settings.hpp"
-
-namespace claimgate::numerics {
-
-inline constexpr std::uint64_t default_seed = 42;
-
-// Fills the buffer of each of the graph's inputs. What is drawn from the seed is the same on every platform.
-// Inputs that must agree with others (saved statistics, pooling indices, attention's output) are computed
-// from those, unless they have a fill. Those in `given` are not drawn. Throws an Error if a fill does not
-// suit its tensor.
-void draw_inputs(const Graph& graph, std::uint64_t seed, const Fills& fills, const Settings& settings,
-                 const TensorSpans& buffers, const std::set<Uid>& given = {});
-// One of them, by a fill that has a recipe.
-void draw_input(const Tensor& input, std::uint64_t seed, const Fill& fill, std::span<std::byte> bytes);
-// All of them, into new buffers.
-TensorData make_inputs(const Graph& graph, std::uint64_t seed = default_seed, const Fills& fills = {},
-                       const Settings& settings = {});
-
-// Throws the Error that make_inputs() or the reference would for these inputs. Whether an op refuses a value
-// shows only by computing it, which is done if the graph has a quick reference.
-void check_inputs(const Graph& graph, std::uint64_t seed, const Fills& fills);
-
-// For an input whose role asks for nothing else.
-UniformFill fill_for(DataType type);
-
-// Fills views from their owners, and replaces the inputs that a forward pass would have saved for a backward
-// node with what that pass gives. Those with a recipe in `fills` are kept, and so is everything if the
-// reference lacks a feature.
-void derive_inputs(const Graph& graph, std::uint64_t seed, const Fills& fills, const Settings& settings,
-                   const TensorSpans& buffers);
-
-// Whether the graph has a convolution, matmul, sum or pooling, and no op that integers would upset.
-bool has_exact_pass(const Graph& graph);
-// For such a graph, integers on which every partial sum is exact in the compute type.
-void draw_exact_inputs(const Graph& graph, std::uint64_t seed, const TensorSpans& buffers);
-
-}  // namespace claimgate::numerics
+// The inputs of a case: draw_inputs() for the ordinary pass, and input_sets() for the others.
+#include "numerics/inputs/draw.hpp"
+#include "numerics/inputs/indices.hpp"
+#include "numerics/inputs/passes.hpp"

@@ -34,4 +34,8 @@ inline constexpr std::chrono::milliseconds time_to_wind_up{600};
 void catch_interrupts();
 bool interrupted();
 
+inline const char* default_python() {
+    return executable_path().extension() == ".exe" ? "python" : "python3";
+}
+
 }  // namespace claimgate::os

@@ -105,9 +105,9 @@ void print_notes(const Console& console, const Tally& tally) {
         const auto* known = std::ranges::find(notes::all, phrase, &notes::Note::phrase);
         add(count, known != notes::all.end() ? std::string(known->told) : "had " + phrase);
     }
-    // The exact pass has a note of its own.
+
     for (const auto& [pass, count] : tally.verified_by) {
-        if (pass > Pass::Exact) {
+        if (pass != Pass::Ordinary) {
             add(count, sformat("also verified by the {} pass", pass_names[pass]));
         }
     }

@@ -3,7 +3,7 @@
 #include <array>
 #include <string_view>
 
-#include "numerics/pass.hpp"
+#include "tensor/pass.hpp"
 
 // What a comparison had besides the derived bounds, or went without. The summary counts each.
 namespace claimgate::notes {
@@ -13,7 +13,6 @@ struct Note {
     std::string_view told;    // What follows "3 results".
 };
 
-inline constexpr Note exact_pass{"also verified by the exact pass", "also verified by the exact pass"};
 inline constexpr Note reference_stood_in{"golden-not-pulled, so a reference stood in",
                                          "had golden-not-pulled, so seeded inputs and a reference stood in"};
 inline constexpr Note cpu_stood_in{"the GPU reference failed, so the CPU's stood in",
@@ -37,10 +36,9 @@ inline constexpr Note unknown_native_form{"a native form of an unknown kind",
                                           "had a native form of an unknown kind, which was passed over"};
 
 inline constexpr std::array fixed_tolerances{configured_tolerance, metadata_tolerance, table_tolerance};
-inline constexpr std::array all{exact_pass,         cpu_stood_in,         bits_differ,
-                                reference_stood_in, configured_tolerance, metadata_tolerance,
-                                table_tolerance,    own_inputs,           live_rows,
-                                golden_alone,       stored_data_ignored,  unknown_native_form};
+inline constexpr std::array all{
+    cpu_stood_in, bits_differ, reference_stood_in, configured_tolerance, metadata_tolerance, table_tolerance,
+    own_inputs,   live_rows,   golden_alone,       stored_data_ignored,  unknown_native_form};
 
 // Why a pass that could show something did not run.
 inline constexpr std::string_view opted_out = "the engine opted out";

@@ -6,8 +6,8 @@
 
 #include "catalog/level.hpp"
 #include "claims/claims.hpp"
-#include "numerics/pass.hpp"
 #include "results/outcome.hpp"
+#include "tensor/pass.hpp"
 
 namespace claimgate {
 

@@ -118,6 +118,10 @@ Checks read_checks(const json::Value& source) {
                   .passes = passes_in(source.given("passes")),
                   .notes = texts(source.given("notes")),
                   .liberties = texts(source.given("liberties"))};
+    // Files from before 0.2 have this note, and the earliest have no "passes".
+    if (std::erase(checks.notes, "also verified by the exact pass") > 0) {
+        checks.passes.insert(Pass::Exact);
+    }
     if (const json::Value* pass = source.given("failed_pass")) {
         checks.failed_pass = pass->word(pass_names);
     }

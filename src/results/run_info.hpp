@@ -7,8 +7,8 @@
 #include "catalog/level.hpp"
 #include "catalog/selection.hpp"
 #include "claims/claims.hpp"
-#include "numerics/pass.hpp"
 #include "results/plugin_info.hpp"
+#include "tensor/pass.hpp"
 
 namespace claimgate {
 

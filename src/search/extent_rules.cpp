@@ -7,13 +7,17 @@
 
 namespace claimgate::search {
 
-// Says of each op which axes are the same number, what that is called, and which follow from others.
+// Says of each op what its extents are called, and which follow from others. Its shape rule says which are
+// equal.
 class Extents::Rules {
 public:
     explicit Rules(Extents& extents) : to_(extents), graph_(extents.graph_) {}
 
     void apply() {
         for (; node_ < graph_.nodes.size(); ++node_) {
+            for (const auto& [site, other] : tied_axes(graph_, node_)) {
+                tie(site, other);
+            }
             std::visit([&](const auto& op) { add(op); }, graph_.nodes[node_].op);
         }
         std::set<Site> listed;
@@ -33,7 +37,6 @@ public:
     }
 
 private:
-    using Ports = std::initializer_list<op::Port>;
     static constexpr std::int64_t not_natively = 0;
 
     const Dims& dims(Uid uid) const { return graph_.tensor(uid).dims; }
@@ -61,31 +64,6 @@ private:
     void tie(Site a, Site b) {
         if (extent_at(a) == extent_at(b) && to_.root_of(a) != to_.root_of(b)) {
             to_.tied_to_[to_.root_of(a)] = to_.root_of(b);
-        }
-    }
-
-    // With the last axes lined up.
-    void tie_axes(Ports ports, Uid main) {
-        for (const op::Port& port : ports) {
-            for (std::size_t back = 1; port && back <= std::min(dims(*port).size(), dims(main).size());
-                 ++back) {
-                tie({*port, dims(*port).size() - back}, {main, dims(main).size() - back});
-            }
-        }
-    }
-
-    // For tensors that hold one element for each index of these axes, in any shape.
-    void tie_elements(Ports ports, Uid main, std::size_t first_axis, std::size_t end_axis) {
-        for (const op::Port& port : ports) {
-            std::size_t theirs = first_axis;
-            for (std::size_t axis = 0; port && axis < dims(*port).size(); ++axis) {
-                while (theirs < end_axis && dims(main)[theirs] == 1) {
-                    ++theirs;
-                }
-                if (dims(*port)[axis] > 1 && theirs < end_axis) {
-                    tie({*port, axis}, {main, theirs++});
-                }
-            }
         }
     }
 
@@ -129,7 +107,6 @@ private:
 
     template <class Op>
     void add_window(const Op& op, const std::function<Window(const Op&, const Graph&)>& window_of) {
-        tie({op.x, 0}, {op.y, 0});
         name({op.x, 0}, "batch");
         for (std::size_t axis = 0; axis < op.stride.size(); ++axis) {
             const char letter = letter_of(axis, op.stride.size());
@@ -170,10 +147,9 @@ private:
             setting(conv, {&op::Convolution::dilation}, axis, sformat("dilation {}", letter), 1);
             name({conv.w, axis + 2}, sformat("filter {}", letter), not_natively);
         }
-        tie({conv.w, 0}, {conv.y, 1});
+
         const std::int64_t group_count = dims(conv.x)[1] / dims(conv.w)[1];
         if (group_count == 1) {
-            tie({conv.x, 1}, {conv.w, 1});
             name({conv.x, 1}, "C");
             name({conv.y, 1}, "K");
             return;
@@ -203,111 +179,47 @@ private:
             setting(pool, {&op::Resample::window}, axis,
                     sformat("window {}", letter_of(axis, pool.window.size())), 1);
         }
-        tie({pool.x, 1}, {pool.y, 1});
         name({pool.x, 1}, "C");
-        tie_axes({pool.index}, pool.y);
     }
 
     void add(const op::Matmul& matmul) {
         const std::size_t rows = dims(matmul.c).size() - 2;
         for (std::size_t axis = 0; axis < rows; ++axis) {
-            tie({matmul.a, axis}, {matmul.c, axis});
-            tie({matmul.b, axis}, {matmul.c, axis});
             name({matmul.c, axis}, "batch");
             name({matmul.a, axis}, "batch of a");
             name({matmul.b, axis}, "batch of b");
         }
-        tie({matmul.a, rows}, {matmul.c, rows});
-        tie({matmul.a, rows + 1}, {matmul.b, rows});
-        tie({matmul.b, rows + 1}, {matmul.c, rows + 1});
         name({matmul.c, rows}, "M");
         name({matmul.b, rows}, "K");
         name({matmul.c, rows + 1}, "N");
     }
 
-    void add(const op::Pointwise& pointwise) {
-        tie_axes({pointwise.in_0, pointwise.in_1, pointwise.in_2}, pointwise.out);
-        name_axes(pointwise.out);
+    void add(
+        const op::OneOf<op::BatchnormInference, op::BatchnormTraining, op::BatchnormBackward> auto& norm) {
+        name({norm.x, 0}, "batch");
+        name({norm.x, 1}, "C");
+        name_axes(norm.x);
     }
 
-    void add_batchnorm(Uid x, Ports like_x, Ports for_each_channel) {
-        tie_axes(like_x, x);
-        tie_elements(for_each_channel, x, 1, 2);
-        name({x, 0}, "batch");
-        name({x, 1}, "C");
-        name_axes(x);
-    }
-
-    void add(const op::BatchnormInference& norm) {
-        add_batchnorm(norm.x, {norm.y}, {norm.mean, norm.variance, norm.scale, norm.bias});
-    }
-    void add(const op::BatchnormTraining& norm) {
-        add_batchnorm(norm.x, {norm.y},
-                      {norm.scale, norm.bias, norm.mean, norm.inv_variance, norm.prev_running_mean,
-                       norm.prev_running_variance, norm.next_running_mean, norm.next_running_variance});
-    }
-    void add(const op::BatchnormBackward& norm) {
-        add_batchnorm(norm.x, {norm.dy, norm.dx},
-                      {norm.scale, norm.mean, norm.inv_variance, norm.dscale, norm.dbias});
-    }
-
-    void add_row_norm(Uid x, std::int64_t axes, Ports like_x, Ports for_each_row, Ports for_each_column) {
-        const std::size_t rank = dims(x).size();
-        tie_axes(like_x, x);
-        tie_elements(for_each_row, x, 0, rank - axes);
-        tie_elements(for_each_column, x, rank - axes, rank);
-        for (std::size_t axis = 0; axis < rank; ++axis) {
-            name({x, axis}, axis < rank - axes ? "rows" : "columns");
+    void name_rows(Uid x, std::int64_t normalized_axes) {
+        for (std::size_t axis = 0; axis < dims(x).size(); ++axis) {
+            name({x, axis}, axis < dims(x).size() - normalized_axes ? "rows" : "columns");
         }
     }
 
-    void add(const op::Layernorm& norm) {
-        add_row_norm(norm.x, norm.normalized_dim_count, {norm.y}, {norm.mean, norm.inv_variance},
-                     {norm.scale, norm.bias});
+    void add(const op::OneOf<op::Layernorm, op::LayernormBackward> auto& norm) {
+        name_rows(norm.x, norm.normalized_dim_count);
     }
-    void add(const op::LayernormBackward& norm) {
-        add_row_norm(norm.x, norm.normalized_dim_count, {norm.dy, norm.dx}, {norm.mean, norm.inv_variance},
-                     {norm.scale, norm.dscale, norm.dbias});
+    void add(const op::OneOf<op::RmsNorm, op::RmsNormBackward> auto& norm) {
+        name_rows(norm.x, op::rms_norm_axis_count(dims(norm.x), dims(norm.scale)));
     }
-    void add(const op::RmsNorm& norm) {
-        add_row_norm(norm.x, op::rms_norm_axis_count(dims(norm.x), dims(norm.scale)), {norm.y},
-                     {norm.inv_rms}, {norm.scale, norm.bias});
-    }
-    void add(const op::RmsNormBackward& norm) {
-        add_row_norm(norm.x, op::rms_norm_axis_count(dims(norm.x), dims(norm.scale)), {norm.dy, norm.dx},
-                     {norm.inv_rms}, {norm.scale, norm.dscale, norm.dbias});
-    }
-    void add(const op::Softmax& softmax) { add_row_norm(softmax.p, 1, {softmax.s}, {softmax.stats}, {}); }
-
-    void add(const op::Reduction& reduction) {
-        tie_axes({reduction.out}, reduction.in);
-        name_axes(reduction.in);
-    }
+    void add(const op::Softmax& softmax) { name_rows(softmax.p, 1); }
+    void add(const op::Pointwise& pointwise) { name_axes(pointwise.out); }
+    void add(const op::Reduction& reduction) { name_axes(reduction.in); }
+    void add(const op::Rope& rope) { name_axes(rope.x); }
 
     void add(const op::Sdpa& sdpa) {
-        tie_axes({sdpa.backward ? op::Port(sdpa.backward->dq) : std::nullopt}, sdpa.q);
-        for (const std::size_t axis : {0U, 1U, 2U}) {
-            tie({sdpa.o, axis}, {sdpa.q, axis});
-            tie({sdpa.v, axis}, {sdpa.k, axis});
-        }
-        tie({sdpa.k, 0}, {sdpa.q, 0});
-        tie({sdpa.k, 3}, {sdpa.q, 3});
-        tie({sdpa.v, 3}, {sdpa.q, 3});
-        tie({sdpa.o, 3}, {sdpa.v, 3});
         tie_multiple({sdpa.q, 1}, {sdpa.k, 1}, "query heads for each key head");
-        tie_elements({sdpa.stats}, sdpa.q, 0, 3);
-        tie_elements({sdpa.seq_len_q, sdpa.seq_len_kv}, sdpa.q, 0, 1);
-        const std::array scores{Site{sdpa.q, 0}, Site{sdpa.q, 1}, Site{sdpa.q, 2}, Site{sdpa.k, 2}};
-        for (const op::Port& mask : {sdpa.attn_mask, sdpa.backward ? sdpa.backward->dbias : std::nullopt}) {
-            for (std::size_t back = 1; mask && back <= std::min(dims(*mask).size(), scores.size()); ++back) {
-                tie({*mask, dims(*mask).size() - back}, scores.at(scores.size() - back));
-            }
-        }
-        if (const auto& gradients = sdpa.backward) {
-            tie_axes({gradients->d_o}, sdpa.o);
-            tie_axes({gradients->dk}, sdpa.k);
-            tie_axes({gradients->dv}, sdpa.v);
-        }
         name({sdpa.q, 0}, "batch");
         name({sdpa.q, 1}, "heads", not_natively);
         name({sdpa.k, 1}, "key heads", not_natively);
@@ -317,29 +229,15 @@ private:
         name({sdpa.v, 3}, "value size", not_natively);
     }
 
-    void add(const op::Rope& rope) {
-        tie_axes({rope.y, rope.freqs}, rope.x);
-        name_axes(rope.x);
-    }
-
     void add(const op::Gather& gather) {
-        const auto gathered = static_cast<std::size_t>(gather.axis);
-        const std::size_t index_rank = dims(gather.indices).size();
-        for (std::size_t axis = 0; axis < index_rank; ++axis) {
-            tie({gather.indices, axis}, {gather.y, gathered + axis});
+        for (std::size_t axis = 0; axis < dims(gather.indices).size(); ++axis) {
             name({gather.indices, axis}, "indices");
-        }
-        for (std::size_t axis = 0; axis < dims(gather.x).size(); ++axis) {
-            if (axis != gathered) {
-                tie({gather.x, axis}, {gather.y, axis < gathered ? axis : axis + index_rank - 1});
-            }
         }
         name_axes(gather.x);
     }
 
     // `blocks` has a size for each axis.
-    void add_blocks(Uid x, Uid y, Uid scale, const Dims& blocks) {
-        tie_axes({y}, x);
+    void add_blocks(Uid x, Uid scale, const Dims& blocks) {
         name_axes(x);
         for (std::size_t axis = 0; axis < blocks.size() && dims(scale).size() == blocks.size(); ++axis) {
             derive({scale, axis}, [=, size = blocks[axis]](const Draft& draft) {
@@ -349,13 +247,13 @@ private:
     }
 
     void add(const op::BlockScaleDequantize& blocks) {
-        add_blocks(blocks.x, blocks.y, blocks.scale, with_rank(blocks.block_size, dims(blocks.x).size()));
+        add_blocks(blocks.x, blocks.scale, with_rank(blocks.block_size, dims(blocks.x).size()));
     }
 
     void add(const op::BlockScaleQuantize& blocks) {
         Dims sizes(dims(blocks.x).size(), 1);
         sizes.at(blocks.axis.value_or(std::ssize(sizes) - 1)) = blocks.block_size.value_or(1);
-        add_blocks(blocks.x, blocks.y, blocks.scale, sizes);
+        add_blocks(blocks.x, blocks.scale, sizes);
     }
 
     Extents& to_;

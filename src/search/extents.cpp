@@ -20,7 +20,7 @@ const Extent* Extents::find(std::string_view name) const {
     return found != extents_.end() ? &*found : nullptr;
 }
 
-Extents::Site Extents::root_of(Site site) const {
+Site Extents::root_of(Site site) const {
     for (auto tie = tied_to_.find(site); tie != tied_to_.end(); tie = tied_to_.find(site)) {
         site = tie->second;
     }

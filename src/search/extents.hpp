@@ -3,7 +3,7 @@
 #include <functional>
 #include <map>
 
-#include "graph/graph.hpp"
+#include "graph/shape_rules.hpp"
 
 namespace claimgate::search {
 
@@ -30,7 +30,6 @@ public:
 
 private:
     class Rules;
-    using Site = std::pair<Uid, std::size_t>;  // A tensor, and an axis of it.
 
     // A graph whose dims are being changed.
     struct Draft {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "graph/tensor.hpp"
+#include "tensor/tensor.hpp"
 
 namespace claimgate::search {
 

@@ -29,9 +29,9 @@ bool follow(const Tensor& before, const Tensor& after, Dims& dims, Dims& strides
     return true;
 }
 
-bool resize(native::OnnxModel& model, const Graph& before, const Graph& after) {
+bool resize(onnx::Model& model, const Graph& before, const Graph& after) {
     for (auto* list : {&model.graph.inputs, &model.graph.constants, &model.graph.outputs}) {
-        for (native::OnnxTensor& tensor : *list) {
+        for (onnx::Tensor& tensor : *list) {
             Dims strides = tensor.dims ? packed_strides(*tensor.dims) : Dims();
             if (tensor.uid && tensor.dims &&
                 !follow(before.tensor(*tensor.uid), after.tensor(*tensor.uid), *tensor.dims, strides)) {
@@ -66,7 +66,7 @@ bool carry_native_form(const Graph& original, Graph& resized) {
     json::Writer out;
     out.begin_object();
     if (forms.onnx) {
-        write_onnx(out.key("onnx"), *forms.onnx);
+        onnx::write_model(out.key("onnx"), *forms.onnx);
     }
     if (forms.onednn) {
         write_onednn(out.key("onednn"), *forms.onednn);

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "report/console.hpp"
-#include "search/explorer.hpp"
+#include "search/generate/explorer.hpp"
 
 namespace claimgate::search {
 

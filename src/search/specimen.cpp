@@ -8,9 +8,9 @@
 #include "base/json_writer.hpp"
 #include "claims/sidecar.hpp"
 #include "graph/common_names.hpp"
-#include "numerics/array.hpp"
-#include "numerics/fills.hpp"
-#include "numerics/indices.hpp"
+#include "numerics/inputs.hpp"
+#include "tensor/array.hpp"
+#include "tensor/fills.hpp"
 
 namespace claimgate::search {
 namespace {
@@ -125,11 +125,11 @@ void Specimen::resize_to(Graph resized) {
             return index <= end && last + 1 < end ? std::min(index, last) : index;
         };
         const json::Document listing(sformat(R"({{"0":{}}})", fills.at(uid)), "");
-        numerics::Fill::Recipe recipe = numerics::parse_fills(listing.root()).at(0).recipe;
-        if (const auto* range = std::get_if<numerics::UniformFill>(&recipe)) {
+        Fill::Recipe recipe = parse_fills(listing.root()).at(0).recipe;
+        if (const auto* range = std::get_if<UniformFill>(&recipe)) {
             fills[uid] =
                 sformat(R"({{"kind":"free","lo":{},"hi":{}}})", fitted(range->low), fitted(range->high));
-        } else if (auto* list = std::get_if<numerics::ListFill>(&recipe)) {
+        } else if (auto* list = std::get_if<ListFill>(&recipe)) {
             list->values.resize(
                 std::min<std::size_t>(list->values.size(), graph.tensor(uid).element_count()));
             std::ranges::transform(list->values, list->values.begin(), fitted);
@@ -151,10 +151,9 @@ void Specimen::list_stored_inputs(const Case& subject, bool only_indices) {
         if (input->baked || input->ragged_offsets || !is_wanted) {
             continue;
         }
-        const numerics::TensorData stored = subject.golden.read(subject.graph, std::vector{input});
-        const numerics::Array array =
-            numerics::to_array(*input, numerics::views_of(stored).at(input->uid),
-                               numerics::Box::whole(input->dims), packed_strides(input->dims));
+        const TensorData stored = subject.golden.read(subject.graph, std::vector{input});
+        const Array array = to_array(*input, views_of(stored).at(input->uid), Box::whole(input->dims),
+                                     packed_strides(input->dims));
         fills[input->uid] = fill_of_values(
             {array.values.data(), static_cast<std::size_t>(std::min(array.size(), most_listed_values))});
     }

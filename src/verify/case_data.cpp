@@ -5,12 +5,12 @@
 
 namespace claimgate {
 
-numerics::Fills fills_of(const Case& subject) {
+Fills fills_of(const Case& subject) {
     const json::Value* fills = subject.metadata.inputs;
-    return fills != nullptr ? numerics::parse_fills(*fills) : numerics::Fills{};
+    return fills != nullptr ? parse_fills(*fills) : Fills{};
 }
 
-numerics::TensorData seeded_inputs(const Case& subject, const numerics::Settings& settings) {
+TensorData seeded_inputs(const Case& subject, const numerics::Settings& settings) {
     return numerics::make_inputs(subject.graph, subject.metadata.seed, fills_of(subject), settings);
 }
 
@@ -18,7 +18,7 @@ void lay_out_batches(Case& subject, bool has_stored_inputs) {
     if (has_stored_inputs) {
         subject.golden.lay_out_batches(subject.graph);
     } else {
-        numerics::lay_out_batches(subject.graph, subject.metadata.seed, fills_of(subject));
+        lay_out_batches(subject.graph, subject.metadata.seed, fills_of(subject));
     }
 }
 

@@ -2,15 +2,17 @@
 
 #include "catalog/case.hpp"
 #include "config/engine_config.hpp"
-#include "numerics/numerics.hpp"
+#include "graph/batches.hpp"
+#include "numerics/compare.hpp"
+#include "numerics/inputs.hpp"
 #include "verify/options.hpp"
 
 // What a case says about its numbers, in the terms of numerics/.
 namespace claimgate {
 
-numerics::Fills fills_of(const Case& subject);
+Fills fills_of(const Case& subject);
 // From the metadata's seed and fills.
-numerics::TensorData seeded_inputs(const Case& subject, const numerics::Settings& settings);
+TensorData seeded_inputs(const Case& subject, const numerics::Settings& settings);
 
 // Settles the size and layout of its ragged tensors, by the offsets and lengths that it will run on.
 void lay_out_batches(Case& subject, bool has_stored_inputs);

@@ -32,14 +32,13 @@ GoldenResult check_case(Case& subject, const VerificationOptions& options) {
         return {.status = Skipped,
                 .reason = "it is too large to compute whole, as its metadata's sample says"};
     }
-    const numerics::TensorData inputs = subject.golden.read(subject.graph, graph.inputs());
-    const numerics::TensorData outputs = subject.golden.read(subject.graph, graph.outputs());
-    numerics::GoldenComparer comparer(graph, numerics::views_of(outputs),
+    const TensorData inputs = subject.golden.read(subject.graph, graph.inputs());
+    const TensorData outputs = subject.golden.read(subject.graph, graph.outputs());
+    numerics::GoldenComparer comparer(graph, views_of(outputs),
                                       fixed_tolerances(subject, {}, options.tolerances));
-    numerics::stream_reference(graph, numerics::views_of(inputs), {options.sdpa},
-                               [&](Uid uid, const numerics::Box& box, const numerics::Array& array) {
-                                   comparer.add(uid, box, array);
-                               });
+    numerics::stream_reference(
+        graph, views_of(inputs), {options.sdpa},
+        [&](Uid uid, const Box& box, const Array& array) { comparer.add(uid, box, array); });
     const numerics::Comparison comparison = comparer.finish();
     if (!comparison.matches()) {
         return {.status = Failed, .reason = describe(comparison.mismatches)};

@@ -6,7 +6,7 @@
 #include "base/json_editor.hpp"
 #include "base/json_writer.hpp"
 #include "base/version.hpp"
-#include "numerics/generate.hpp"
+#include "tensor/generate.hpp"
 #include "verify/case_data.hpp"
 #include "verify/golden_walk.hpp"
 
@@ -94,23 +94,23 @@ private:
     void store(const Case& subject, bool has_inputs) const {
         const Graph& graph = subject.graph;
         const numerics::Settings settings{options_.verification.sdpa};
-        const numerics::TensorData inputs = has_inputs ? subject.golden.read(subject.graph, graph.inputs())
-                                                       : seeded_inputs(subject, settings);
-        numerics::TensorData outputs = numerics::allocate(graph.outputs());
+        const TensorData inputs = has_inputs ? subject.golden.read(subject.graph, graph.inputs())
+                                             : seeded_inputs(subject, settings);
+        TensorData outputs = allocate(graph.outputs());
         for (auto& [uid, bytes] : outputs) {
             // As hipDNN marks the rows that are not to be compared.
             if (const Tensor& output = graph.tensor(uid); output.batches && is_floating(output.type)) {
-                numerics::generate(output, numerics::ListFill{{numerics::unknown.value}}, bytes);
+                generate(output, ListFill{{numerics::unknown.value}}, bytes);
             }
         }
-        const auto store_tile = [&](Uid uid, const numerics::Box& box, numerics::Array& array) {
+        const auto store_tile = [&](Uid uid, const Box& box, Array& array) {
             // A stored NaN would be required of every engine.
             for (std::int64_t i = 0; i < array.size(); ++i) {
                 array.values[i] = std::isnan(array.values[i]) && array.errors[i] > 0 ? 0 : array.values[i];
             }
-            numerics::store(array, box.first, graph.tensor(uid), outputs.at(uid));
+            claimgate::store(array, box.first, graph.tensor(uid), outputs.at(uid));
         };
-        numerics::stream_reference(graph, numerics::views_of(inputs), settings, store_tile);
+        numerics::stream_reference(graph, views_of(inputs), settings, store_tile);
 
         const fs::path folder = subject.golden.file(0).parent_path();
         create_folder(folder);
@@ -130,7 +130,7 @@ private:
             .field("sdpa_meaning", numerics::sdpa_meanings[settings.sdpa])
             .key("sha256")
             .begin_object();
-        const auto save = [&](Uid uid, const numerics::TensorBytes& data, bool is_stored) {
+        const auto save = [&](Uid uid, const TensorBytes& data, bool is_stored) {
             const std::string_view bytes = data.raw();
             if (!is_stored) {
                 replace_file(subject.golden.file(uid), bytes);

@@ -111,10 +111,8 @@ double gpu_reference_bytes(const Graph& graph) {
     return bytes_per_element * elements;
 }
 
-numerics::Arrays compute_gpu_reference(const Case& subject, std::string_view graph_text,
-                                       const numerics::TensorViews& inputs,
-                                       const numerics::Settings& settings,
-                                       const VerificationOptions& options) {
+Arrays compute_gpu_reference(const Case& subject, std::string_view graph_text, const TensorViews& inputs,
+                             const numerics::Settings& settings, const VerificationOptions& options) {
     const Reference& reference = the_reference(options);
     if (!reference.plugin) {
         throw Error("there is no GPU reference: " + reference.obstacle);
@@ -137,9 +135,9 @@ numerics::Arrays compute_gpu_reference(const Case& subject, std::string_view gra
         throw GpuReferenceFailed(failure_in(answer));
     }
 
-    numerics::Arrays outputs;
+    Arrays outputs;
     for (const BufferPlace& place : places.subspan(subject.graph.inputs().size())) {
-        numerics::Array& array = outputs[place.uid] = numerics::Array::like(subject.graph.tensor(place.uid));
+        Array& array = outputs[place.uid] = Array::like(subject.graph.tensor(place.uid));
         const auto* numbers = reinterpret_cast<const double*>(&memory.bytes()[place.offset]);
         std::copy_n(numbers, array.size(), array.values.begin());
         std::copy_n(numbers + array.size(), array.size(), array.errors.begin());

@@ -1,7 +1,9 @@
 #pragma once
 
 #include "catalog/case.hpp"
-#include "numerics/numerics.hpp"
+#include "graph/batches.hpp"
+#include "numerics/compare.hpp"
+#include "numerics/inputs.hpp"
 #include "verify/options.hpp"
 
 namespace claimgate {
@@ -20,10 +22,8 @@ std::optional<std::string> why_no_gpu_reference(const Case& subject, const Verif
 double gpu_reference_bytes(const Graph& graph);
 
 // As numerics::compute_reference(), on the device.
-numerics::Arrays compute_gpu_reference(const Case& subject, std::string_view graph_text,
-                                       const numerics::TensorViews& inputs,
-                                       const numerics::Settings& settings,
-                                       const VerificationOptions& options);
+Arrays compute_gpu_reference(const Case& subject, std::string_view graph_text, const TensorViews& inputs,
+                             const numerics::Settings& settings, const VerificationOptions& options);
 
 // The device that `--verification-mode gpu` would use, or why there is none.
 std::string describe_gpu_reference(const VerificationOptions& options);

@@ -10,7 +10,7 @@ namespace claimgate {
 namespace {
 
 // NumPy's format 1.0, for row-major float64.
-void write_npy(const fs::path& file, const Dims& dims, const numerics::Buffer<double>& numbers) {
+void write_npy(const fs::path& file, const Dims& dims, const Buffer<double>& numbers) {
     constexpr std::string_view magic("\x93NUMPY\x01\x00", 8);
     std::string header =
         sformat("{{'descr': '<f8', 'fortran_order': False, 'shape': ({},)}}", join(dims, ", "));
@@ -90,12 +90,10 @@ void write_arrays(const KeptFailure& failure, const fs::path& folder) {
         const auto npy_file = [&](std::string_view what) {
             return folder / sformat("tensor{}.{}.npy", tensor.uid, what);
         };
-        const numerics::Array wanted = numerics::rearranged(array, packed_strides(array.dims));
+        const Array wanted = rearranged(array, packed_strides(array.dims));
         write_npy(npy_file("expected"), wanted.dims, wanted.values);
         write_npy(npy_file("actual"), wanted.dims,
-                  numerics::to_array(tensor, failure.tensors.at(uid), numerics::Box::whole(wanted.dims),
-                                     wanted.strides)
-                      .values);
+                  to_array(tensor, failure.tensors.at(uid), Box::whole(wanted.dims), wanted.strides).values);
         if (!failure.tolerances.contains(uid)) {
             write_npy(npy_file("allowed"), wanted.dims, wanted.errors);
         }

@@ -1,7 +1,9 @@
 #pragma once
 
 #include "catalog/case.hpp"
-#include "numerics/numerics.hpp"
+#include "graph/batches.hpp"
+#include "numerics/compare.hpp"
+#include "numerics/inputs.hpp"
 
 namespace claimgate {
 
@@ -10,7 +12,7 @@ struct KeptFailure {
     const Case& subject;
     const std::string& engine;
     const std::string& reason;
-    const numerics::TensorViews& tensors;  // As the engine left them.
+    const TensorViews& tensors;  // As the engine left them.
     std::function<void(const numerics::TileReader&)> expect;
     const numerics::Tolerances& tolerances;
     bool expects_golden_data;

@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "numerics/pass.hpp"
 #include "numerics/settings.hpp"
+#include "tensor/pass.hpp"
 
 namespace claimgate {
 

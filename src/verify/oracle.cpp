@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "numerics/indices.hpp"
-#include "numerics/layout.hpp"
+#include "numerics/inputs.hpp"
 #include "results/notes.hpp"
+#include "tensor/layout.hpp"
 #include "verify/case_data.hpp"
 #include "verify/gpu_reference.hpp"
 
@@ -142,14 +142,14 @@ void Oracle::fall_back_on_cpu(const Error& failure) {
 
 void Oracle::list_input_sets(bool reads_files) {
     const numerics::Settings settings{options_.sdpa};
-    const numerics::Fills fills = blaming(Outcome::BadCase, [&] { return fills_of(case_); });
+    const Fills fills = blaming(Outcome::BadCase, [&] { return fills_of(case_); });
     // An engine is never run on values that an op refuses, since it might rightly crash.
-    const auto check = [this, settings](const numerics::TensorSpans& buffers) {
+    const auto check = [this, settings](const TensorSpans& buffers) {
         if (!case_.metadata.no_cpu_reference) {
-            numerics::check_domains(case_.graph, numerics::views_of(buffers), settings);
+            numerics::check_domains(case_.graph, views_of(buffers), settings);
         }
     };
-    const auto draw_ordinary = [=, this](const numerics::TensorSpans& buffers) {
+    const auto draw_ordinary = [=, this](const TensorSpans& buffers) {
         blaming(fault_of_inputs_, [&] {
             reads_files ? case_.golden.read(case_.graph, buffers)
                         : numerics::draw_inputs(case_.graph, case_.metadata.seed, fills, settings, buffers);
@@ -166,10 +166,10 @@ void Oracle::list_input_sets(bool reads_files) {
     const auto stored_indices =
         reads_files ? numerics::index_inputs(case_.graph) : std::map<Uid, std::int64_t>();
     for (numerics::InputSet& set : numerics::input_sets(case_.graph, case_.metadata.seed, fills, settings)) {
-        set.draw = [=, this, draw = std::move(set.draw)](const numerics::TensorSpans& buffers) {
+        set.draw = [=, this, draw = std::move(set.draw)](const TensorSpans& buffers) {
             draw(buffers);
             for (const auto& [uid, extent] : stored_indices) {
-                case_.golden.read(case_.graph, numerics::TensorSpans{{uid, buffers.at(uid)}});
+                case_.golden.read(case_.graph, TensorSpans{{uid, buffers.at(uid)}});
             }
             check(buffers);
         };
@@ -196,7 +196,7 @@ void Oracle::note_passes_lost(const numerics::Settings& settings, std::string_vi
 void Oracle::compute(const Question& question, const numerics::TileSink& sink) {
     const Pass pass = sets_[question.input_set].pass;
     const numerics::Settings settings = numerics::settings_for(pass, {options_.sdpa});
-    const auto take = [&](Uid uid, const numerics::Box& box, numerics::Array& array) {
+    const auto take = [&](Uid uid, const Box& box, Array& array) {
         numerics::forget_what_overflows(case_.graph.tensor(uid).type, pass, array);
         sink(uid, box, array);
     };
@@ -205,7 +205,7 @@ void Oracle::compute(const Question& question, const numerics::TileSink& sink) {
         try {
             for (auto& [uid, array] :
                  compute_gpu_reference(case_, graph_text_, question.inputs, settings, options_)) {
-                take(uid, numerics::Box::whole(array.dims), array);
+                take(uid, Box::whole(array.dims), array);
             }
             return;
         } catch (const GpuReferenceFailed& failure) {
@@ -217,7 +217,7 @@ void Oracle::compute(const Question& question, const numerics::TileSink& sink) {
 
 void Oracle::compute_or_recall(const Question& question, const numerics::TileReader& sink) {
     if (const auto kept = kept_.find(question.input_set); kept != kept_.end()) {
-        numerics::for_each_task(std::ssize(kept->second), [&](std::int64_t number) {
+        for_each_task(std::ssize(kept->second), [&](std::int64_t number) {
             const Tile& tile = kept->second[number];
             sink(tile.uid, tile.box, tile.array);
         });
@@ -226,7 +226,7 @@ void Oracle::compute_or_recall(const Question& question, const numerics::TileRea
     const bool keeps = question.will_recur && kept_.size() < sets_to_keep_;
     std::vector<Tile> tiles;
     std::mutex mutex;
-    compute(question, [&](Uid uid, const numerics::Box& box, numerics::Array& array) {
+    compute(question, [&](Uid uid, const Box& box, Array& array) {
         sink(uid, box, array);
         if (keeps) {
             const std::lock_guard lock(mutex);
@@ -240,22 +240,21 @@ void Oracle::compute_or_recall(const Question& question, const numerics::TileRea
 
 void Oracle::expect_golden(const Question& question, const numerics::TileReader& sink) {
     const Graph& graph = case_.graph;
-    const numerics::TensorViews stored = numerics::views_of(golden_outputs_);
-    const auto give = [&](Uid uid, const numerics::Box& box, const numerics::Array* reference) {
+    const TensorViews stored = views_of(golden_outputs_);
+    const auto give = [&](Uid uid, const Box& box, const Array* reference) {
         sink(uid, box, numerics::expect_golden(graph, graph.tensor(uid), stored.at(uid), box, reference));
     };
     if (why_no_cpu_reference(case_)) {
         for (const Tensor* output : graph.outputs()) {
-            const auto tiles =
-                numerics::Grid::fitting(output->dims, output->strides, numerics::elements_per_tile);
-            numerics::for_each_task(tiles.size(),
-                                    [&](std::int64_t number) { give(output->uid, tiles[number], nullptr); });
+            const auto tiles = Grid::fitting(output->dims, output->strides, numerics::elements_per_tile);
+            for_each_task(tiles.size(),
+                          [&](std::int64_t number) { give(output->uid, tiles[number], nullptr); });
         }
         return;
     }
     // Golden data needs the reference too, for its bounds.
     numerics::GoldenComparer comparer(graph, stored, question.tolerances);
-    compute_or_recall(question, [&](Uid uid, const numerics::Box& box, const numerics::Array& reference) {
+    compute_or_recall(question, [&](Uid uid, const Box& box, const Array& reference) {
         comparer.add(uid, box, reference);
         give(uid, box, &reference);
     });

@@ -1,7 +1,9 @@
 #pragma once
 
 #include "catalog/case.hpp"
-#include "numerics/numerics.hpp"
+#include "graph/batches.hpp"
+#include "numerics/compare.hpp"
+#include "numerics/inputs.hpp"
 #include "results/outcome.hpp"
 #include "verify/case_data.hpp"
 #include "verify/memory_budget.hpp"
@@ -31,7 +33,7 @@ public:
 
     struct Question {
         std::size_t input_set;
-        const numerics::TensorViews& inputs;
+        const TensorViews& inputs;
         const numerics::Tolerances& tolerances;  // By which the reference judges golden outputs.
         const numerics::Sampling* sampling = nullptr;
         bool will_recur = false;  // If so, the answer is kept while there is room.
@@ -42,7 +44,7 @@ public:
     // Whether the case's metadata asks for a sample, and its reference can take one.
     bool samples() const {
         return case_.metadata.sample && !uses_gpu_ && !why_no_cpu_reference(case_) &&
-               !numerics::has_batches(case_.graph);
+               !has_batches(case_.graph);
     }
     // "golden", "gpu" or "cpu".
     std::string_view name() const;
@@ -55,8 +57,8 @@ public:
 private:
     struct Tile {
         Uid uid;
-        numerics::Box box;
-        numerics::Array array;
+        Box box;
+        Array array;
     };
 
     GoldenFiles::State choose();
@@ -76,7 +78,7 @@ private:
     bool uses_gpu_ = false;
     std::optional<MemoryReservation> reservation_;
     Outcome fault_of_inputs_ = Outcome::BadCase;
-    numerics::TensorData golden_outputs_;
+    TensorData golden_outputs_;
     std::vector<numerics::InputSet> sets_;
     std::map<std::size_t, std::vector<Tile>> kept_;  // By input set.
     std::size_t sets_to_keep_ = 0;

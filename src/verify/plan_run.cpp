@@ -70,7 +70,7 @@ private:
     }
 
     numerics::Comparison compare(bool will_recur) {
-        const numerics::TensorViews views = run_.tensors.views();
+        const TensorViews views = run_.tensors.views();
         if (!run_.oracle.compares()) {
             scan_.scan(views, marker_);
             return {.mismatches = scan_.unwritten()};
@@ -81,10 +81,9 @@ private:
             sampling = {.seed = run_.subject.metadata.seed + input_set_, .suspects = scan_.suspects()};
         }
         numerics::Comparer comparer(run_.subject.graph, views, run_.tolerances, marker_);
-        run_.oracle.expect({input_set_, views, run_.tolerances, sampling ? &*sampling : nullptr, will_recur},
-                           [&](Uid uid, const numerics::Box& box, const numerics::Array& expected) {
-                               comparer.add(uid, box, expected);
-                           });
+        run_.oracle.expect(
+            {input_set_, views, run_.tolerances, sampling ? &*sampling : nullptr, will_recur},
+            [&](Uid uid, const Box& box, const Array& expected) { comparer.add(uid, box, expected); });
         numerics::Comparison comparison = comparer.finish(sampling.has_value());
         if (comparison.compared < comparison.elements) {
             scan_.add_to(comparison);
@@ -168,9 +167,7 @@ private:
         } else {
             checks.oracle = run_.oracle.name();
         }
-        if (checks.passes.contains(Pass::Exact)) {
-            checks.notes.emplace_back(notes::exact_pass.phrase);
-        }
+
         if (bits_differ_) {
             checks.notes.emplace_back(notes::bits_differ.phrase);
         }
@@ -224,7 +221,7 @@ private:
 
     // Says where it went. The verdict stands even if it cannot be saved.
     std::string keep(const std::string& reason) const {
-        const numerics::TensorViews views = run_.tensors.views();
+        const TensorViews views = run_.tensors.views();
         const auto expect = [&](const numerics::TileReader& sink) {
             run_.oracle.expect({input_set_, views, run_.tolerances}, sink);
         };

@@ -4,7 +4,7 @@
 #include <cstring>
 
 #include "catalog/buffer_keys.hpp"
-#include "numerics/layout.hpp"
+#include "tensor/layout.hpp"
 
 namespace claimgate {
 namespace {
@@ -58,7 +58,7 @@ std::span<const std::byte> piece_of(std::span<const std::byte> bytes, std::int64
 
 std::vector<std::size_t> hash_pieces(std::span<const std::byte> bytes) {
     std::vector<std::size_t> hashes(divide_up(std::ssize(bytes), piece_size));
-    numerics::for_each_task(std::ssize(hashes), [&](std::int64_t number) {
+    for_each_task(std::ssize(hashes), [&](std::int64_t number) {
         const std::span piece = piece_of(bytes, number);
         hashes[number] =
             std::hash<std::string_view>()({reinterpret_cast<const char*>(piece.data()), piece.size()});
@@ -115,8 +115,8 @@ void SharedTensors::move(bool takes_inputs_along) {
     }
 }
 
-numerics::TensorSpans SharedTensors::input_buffers() const {
-    numerics::TensorSpans spans;
+TensorSpans SharedTensors::input_buffers() const {
+    TensorSpans spans;
     for (const BufferPlace& place : table_.places) {
         if (is_input(place)) {
             spans[place.uid] = data(place);
@@ -125,8 +125,8 @@ numerics::TensorSpans SharedTensors::input_buffers() const {
     return spans;
 }
 
-numerics::TensorSpans SharedTensors::spans() const {
-    numerics::TensorSpans spans;
+TensorSpans SharedTensors::spans() const {
+    TensorSpans spans;
     for (const BufferPlace& place : table().places) {
         spans[place.uid] = data(place).first(graph_.tensor(place.uid).storage_bytes());
     }
@@ -138,7 +138,7 @@ void SharedTensors::draw_inputs() const {
         std::ranges::fill(bytes.subspan(graph_.tensor(uid).storage_bytes()),
                           std::byte{0});  // Only views lie there.
     }
-    numerics::TensorSpans inputs = spans();
+    TensorSpans inputs = spans();
     std::erase_if(inputs, [&](const auto& each) {
         return !inputs_.contains(each.first) && !graph_.tensor(each.first).view;
     });
@@ -168,7 +168,7 @@ std::vector<std::string> SharedTensors::changed_inputs() const {
         std::int64_t number;
         std::vector<std::byte> piece;
     };
-    const numerics::TensorSpans buffers = input_buffers();
+    const TensorSpans buffers = input_buffers();
     std::map<Uid, Change> changes;
     for (const auto& [uid, bytes] : buffers) {
         const Hashes now = hash_pieces(bytes);
@@ -218,8 +218,8 @@ std::vector<std::string> SharedTensors::stray_writes(numerics::Marker marker) co
     return found;
 }
 
-numerics::TensorViews SharedTensors::views() const {
-    return numerics::views_of(spans());
+TensorViews SharedTensors::views() const {
+    return views_of(spans());
 }
 
 }  // namespace claimgate

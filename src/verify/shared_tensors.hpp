@@ -4,7 +4,7 @@
 
 #include "graph/graph.hpp"
 #include "host/messages.hpp"
-#include "numerics/markers.hpp"
+#include "numerics/compare.hpp"
 #include "verify/tensor_memory.hpp"
 
 namespace claimgate {
@@ -13,12 +13,12 @@ namespace claimgate {
 // inputs, which the reference reads too.
 class SharedTensors {
 public:
-    using DrawInputs = std::function<void(const numerics::TensorSpans&)>;
+    using DrawInputs = std::function<void(const TensorSpans&)>;
 
     explicit SharedTensors(const Graph& graph);
 
     BufferTable table() const;
-    numerics::TensorViews views() const;
+    TensorViews views() const;
 
     // Gives every buffer another address, in the same memory.
     void move(bool takes_inputs_along);
@@ -36,8 +36,8 @@ private:
     std::span<std::byte> guard_before(const BufferPlace& place) const;
     std::span<std::byte> guard_after(const BufferPlace& place) const;
     bool is_input(const BufferPlace& place) const { return inputs_.contains(place.uid); }
-    numerics::TensorSpans input_buffers() const;
-    numerics::TensorSpans spans() const;  // Of every tensor, views too.
+    TensorSpans input_buffers() const;
+    TensorSpans spans() const;  // Of every tensor, views too.
     void draw_inputs() const;
     std::vector<std::string> changed_inputs() const;
 

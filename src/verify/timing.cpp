@@ -35,7 +35,7 @@ std::optional<TimedPair> time_in_turns(Case& subject, const std::array<const Eng
             return failures[0].status == Status::Ok && failures[1].status == Status::Ok;
         };
         const auto take_turns = [&](const std::array<const Plugin::Ask*, 2>& asks) {
-            quickest.fill(numerics::infinity);
+            quickest.fill(infinity);
             std::array<Answer, 2> last{Answer{Status::Ok}, Answer{Status::Ok}};
             for (std::size_t turn = 0; turn < order_of_turns.size() && has_run(); ++turn) {
                 const std::size_t side = order_of_turns[turn];

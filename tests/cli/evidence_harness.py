@@ -167,4 +167,4 @@ def adding_only(engine):
     """The scripted engine computes nothing but a lone add, so it declines the fixture's other graphs."""
     for graphs in ("relu", "tanh", "matmul*", "conv*", "batchnorm"):
         engine.on("query", "decline", graphs)
-    return ["--test-article", engine.file]
+    return ["--plugin", engine.file]

@@ -102,10 +102,10 @@ def claimgate(*arguments, env=None, code=None, **options):
 
 
 def run(tree, *arguments, **options):
-    """Runs the gate and reads its results file. A ScriptedPlugin argument becomes --test-article."""
+    """Runs the gate and reads its results file. A ScriptedPlugin argument becomes --plugin."""
     words = []
     for argument in arguments:
-        words += ["--test-article", argument.file] if isinstance(argument, ScriptedPlugin) else [argument]
+        words += ["--plugin", argument.file] if isinstance(argument, ScriptedPlugin) else [argument]
     with tempfile.TemporaryDirectory() as folder:
         results = Path(folder) / "results.jsonl"
         result = claimgate("run", tree, "--results", results, *words, **options)
@@ -118,7 +118,7 @@ def random_graphs(tree, count, *more):
     """Writes the graphs that `explore` tries on an engine that accepts all, and gives their files."""
     with tempfile.TemporaryDirectory() as folder:
         engine = ScriptedPlugin(Path(folder), "any", ["ANY"])
-        flags = ["--ta", engine.file, "--max-level=applicability", "--count", count, *more]
+        flags = ["--plugin", engine.file, "--max-level=applicability", "--count", count, *more]
         claimgate("explore", "--keep-all", "--into", tree, *flags)
     return [folder / f"{folder.name}.json" for folder in sorted(Path(str(tree)).glob("quick/*"))]
 
@@ -193,7 +193,7 @@ def python_engine(source, name="kernels.py"):
     """The flags that load a file of this source, in which `np` and `engine`, named MINE, are at hand."""
     start = 'import claimgate\nimport numpy as np\nengine = claimgate.Engine("MINE")\n'
     Path(name).write_text(start + textwrap.dedent(source))
-    return ["--test-article", name, "--python", python_with("numpy")]
+    return ["--plugin", name, "--python", python_with("numpy")]
 
 
 def unknown_graph(name="mystery"):

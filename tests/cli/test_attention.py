@@ -91,7 +91,7 @@ def through_the_bridge(tree, tmp_path):
     rocm = StandIn(tmp_path / "stand-in.log")
 
     def gate(*parts, mode, code):
-        flags = ["--test-article", MIOPEN, "--only-engine", "MIOPEN_ENGINE", "--verification-mode", mode]
+        flags = ["--plugin", MIOPEN, "--only-engine", "MIOPEN_ENGINE", "--verification-mode", mode]
         return run(tree, *flags, env=rocm.playing(*parts), code=code).record("A")
 
     yield gate

@@ -30,7 +30,7 @@ def test_onednn_takes_views_and_whole_elements(tree):
     require((BUILD / "lib/claimgate/onednn.so").exists(), "the onednn plugin")
     for name, keys in {"view": ALIAS, "offset": OFFSET, "both": ALIAS | OFFSET, "odd": ODD_OFFSET}.items():
         tree.single(name, content=unaligned_graph(), format_version=2, **keys)
-    result = run(tree, "--test-article", "onednn", "--only-engine", "ONEDNN_ENGINE", code=0)
+    result = run(tree, "--plugin", "onednn", "--only-engine", "ONEDNN_ENGINE", code=0)
     assert {r["key"] for r in result.records if r.get("oracle") == "cpu"} == {"view", "offset", "both"}
     assert "no multiple of the element size" in result.record("odd")["reason"]
 

@@ -66,7 +66,7 @@ def test_a_tier_includes_those_before_it(tree):
 )
 def test_filters(tree, pattern, ids):
     tree.sweep("quick/S", ["a1", "a2", "b1"])
-    assert keys(tree, f"--gtest_filter={pattern}") == [f"quick/S#{i}" for i in ids.split()]
+    assert keys(tree, f"--filter={pattern}") == [f"quick/S#{i}" for i in ids.split()]
 
 
 def test_a_filter_is_applied_before_expansion(tree, engine):
@@ -74,7 +74,7 @@ def test_a_filter_is_applied_before_expansion(tree, engine):
     edit(tree / "S/sweep.json", lambda sweep: sweep["cases"][1].pop("values"))
     tree.sweep("T", ["x"])
     (tree / "T/sweep.json").write_text("{")
-    assert run(tree, engine, "--gtest_filter=S.good", code=0).outcomes() == {"good": "passed"}
+    assert run(tree, engine, "--filter=S.good", code=0).outcomes() == {"good": "passed"}
     assert run(tree, engine, code=1).outcomes() == {"good": "passed", "bad": "bad-case", "T": "bad-case"}
 
 
@@ -169,7 +169,7 @@ def test_a_bad_graph_names_the_file_and_the_cause(tree, engine, change, complain
 def test_data_types_match_in_any_letter_case(tree, engine):
     tree.single("A")
     edit(tree / "A/A.json", set_tensor(data_type="FLOAT"))
-    run(tree, engine, code=0)
+    assert run(tree, engine, code=0).outcomes() == {"A": "passed"}
 
 
 def write_sweep(tree, change=lambda case: None):
@@ -235,11 +235,11 @@ def test_a_repeated_id_fails_that_case(tree, engine):
 def test_a_bad_engine_config_stops_the_run(tree, engine, tmp_path, text, complaint):
     (tmp_path / "c.toml").write_text(text)
     engine.offer({"name": "ALPHA", "arch": "an_arch_too_long_for_a_small_string"})
-    assert complaint in run(tree, engine, "--tc", "c.toml", code=2).err
+    assert complaint in run(tree, engine, "--config", "c.toml", code=2).err
 
 
 def test_there_is_no_default_tree(tree):
     assert "no tree was given" in claimgate("run", cwd=ROOT, code=2).err
     assert "no such folder" in claimgate("run", "absent", code=2).err
     tree.single("A")
-    claimgate("--ta", "example", env={"HIPDNN_TEST_GOLDEN_DATA_DIR": tree}, code=0)
+    claimgate("--plugin", "example", env={"HIPDNN_TEST_GOLDEN_DATA_DIR": tree}, code=0)

@@ -120,7 +120,15 @@ def test_junit_observations_and_merge_tell_it_from_a_pass(tree, engine):
     engine.on("execute", "wrong", "bad")
     for shard in (1, 2):
         claimgate(
-            "run", tree, "--ta", engine.file, "--shard", f"{shard}/2", "--results", f"{shard}.jsonl", code=0
+            "run",
+            tree,
+            "--plugin",
+            engine.file,
+            "--shard",
+            f"{shard}/2",
+            "--results",
+            f"{shard}.jsonl",
+            code=0,
         )
     outputs = ["--gtest_output=xml:junit.xml", "--emit-support-observations=seen.jsonl"]
     assert "1 failed as expected" in claimgate("merge", "1.jsonl", "2.jsonl", *outputs, code=0).out
@@ -149,7 +157,7 @@ def test_which_file_configures_which_engine(tree, engine):
     result = run(tree, engine, code=1)
     assert [r["outcome"] for r in result.records] == ["expected-failure", "claim-broken"]
     given = write_config(Path("given.toml"), entry("expected_failures", "*"))
-    result = run(tree, engine, "--test-config", given, "--test-engine", "OTHER", code=1)
+    result = run(tree, engine, "--config", given, "--engine", "OTHER", code=1)
     assert [r["outcome"] for r in result.records] == ["claim-broken", "expected-failure"]
 
 

@@ -7,7 +7,6 @@ import struct
 import pytest
 from harness import BUILD, graph, require, right_only_on_ordinary_inputs, run, tensor, write_tensors
 
-EXACT = "also verified by the exact pass"
 OPTED_OUT = "no exact pass, because the engine opted out"
 
 
@@ -85,8 +84,8 @@ def test_an_engine_or_its_configuration_opts_out_of_the_exact_pass_and_is_counte
     (tmp_path / "other.toml").write_text(skip.format("B.*"))
     (tmp_path / "this.toml").write_text(skip.format("A.*"))
     two = "--passes=ordinary,exact"
-    run(tree, engine, two, "--test-config", "other.toml", code=1)
-    assert f"1  result had {OPTED_OUT}" in run(tree, engine, two, "--test-config", "this.toml", code=0).out
+    run(tree, engine, two, "--config", "other.toml", code=1)
+    assert f"1  result had {OPTED_OUT}" in run(tree, engine, two, "--config", "this.toml", code=0).out
     inexact = engine.offer({"name": "ALPHA", "inexact": True})
     assert f"1  result had {OPTED_OUT}" in run(tree, inexact, two, code=0).out
 
@@ -108,8 +107,8 @@ def test_the_exact_pass_verifies_a_real_matmul_whose_first_pass_is_weak(tree):
     tensors = [tensor(1, "a", (3, 5000)), tensor(2, "b", (5000, 7)), tensor(4, "c", (3, 7))]
     tree.single("A", content=graph("A", [node], tensors))
     write_tensors(tree / "A", "A.", {1: [1] * 15_000, 2: [0] * 35_000})
-    record = run(tree, "--ta=onednn", "--test-engine=ONEDNN_ENGINE", code=0).record("A", "ONEDNN_ENGINE")
-    assert (record["outcome"], record["notes"]) == ("passed", [EXACT])
+    record = run(tree, "--plugin=onednn", "--engine=ONEDNN_ENGINE", code=0).record("A", "ONEDNN_ENGINE")
+    assert (record["outcome"], "exact" in record["passes"]) == ("passed", True)
 
 
 def test_a_kept_failure_repeats_away_from_its_tree(tree, engine, tmp_path):

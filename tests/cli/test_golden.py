@@ -27,8 +27,10 @@ def test_written_data_checks_and_judges_an_engine(tree, engine):
     tree.sweep("S", ["one", "../two"])
     assert "3 cases written" in golden("write", tree, code=0)
     assert "3 cases checked, 0 failed, 0 not checked" in golden("check", tree, code=0)
-    assert {record["oracle"] for record in run(tree, engine, "--vm=golden", code=0).records} == {"golden"}
-    run(tree, engine.on("execute", "wrong"), "--vm=golden", code=1)
+    assert {
+        record["oracle"] for record in run(tree, engine, "--verification-mode=golden", code=0).records
+    } == {"golden"}
+    run(tree, engine.on("execute", "wrong"), "--verification-mode=golden", code=1)
     assert len(list((tree / "S/golden").glob("*/tensor3.bin"))) == 2
 
 
@@ -112,7 +114,7 @@ def test_a_broken_case_fails_alone(tree):
     write_json(tree / "B/B.json", {"nodes": []})
     assert "1 case written, 1 failed" in golden("write", tree, code=1)
     (tree / "A/A.tensor2.bin").unlink()
-    assert "A.tensor2.bin: it is missing" in golden("check", tree, "--gtest_filter=A.*", code=1)
+    assert "A.tensor2.bin: it is missing" in golden("check", tree, "--filter=A.*", code=1)
 
 
 def test_the_sdpa_meaning_changes_what_is_right(every_op):

@@ -12,8 +12,8 @@ def test_an_empty_tree_fails(tree, engine):
 
 def test_a_filter_that_selects_nothing_fails(tree, engine):
     tree.single("A")
-    assert run(tree, engine, "--gtest_filter=B*", code=1).guards == ["empty-query"]
-    assert 'pattern "B*" matches no case' in run(tree, engine, "--gtest_filter=A*:B*", code=0).out
+    assert run(tree, engine, "--filter=B*", code=1).guards == ["empty-query"]
+    assert 'pattern "B*" matches no case' in run(tree, engine, "--filter=A*:B*", code=0).out
 
 
 @pytest.mark.parametrize("flags", [[], ["--enforce-support-claims=false"]])
@@ -25,7 +25,7 @@ def test_only_resolved_queries_count(tree, engine, flags):
 def test_a_siblings_answers_do_not_count_for_the_named_engine(tree, engine):
     tree.single("A")
     engine.offer("ALPHA", "BETA").on("query", "error", engine="ALPHA")
-    assert run(tree, engine, "--test-engine", "ALPHA", code=1).guards == ["empty-query"]
+    assert run(tree, engine, "--engine", "ALPHA", code=1).guards == ["empty-query"]
 
 
 def test_an_engine_with_no_full_case_compared_fails(tree, engine):
@@ -73,14 +73,14 @@ def test_require_engine(tree, engine):
 )
 def test_a_named_plugin_that_does_not_open_fails_the_run(tree, engine, do, reason):
     tree.single("A")
-    assert reason in run(tree, engine.on("open", do, reason="no licence"), "--ta", "example", code=2).err
+    assert reason in run(tree, engine.on("open", do, reason="no licence"), "--plugin", "example", code=2).err
 
 
 def test_a_file_that_is_no_plugin_fails_with_the_loaders_reason(tree, tmp_path):
     (tmp_path / "junk.so").write_text("not a library" * 20)
-    assert "invalid ELF header" in run(tree, "--test-article", "junk.so", code=2).err
-    assert "no such plugin file" in run(tree, "--test-article", "gone.so", code=2).err
-    assert 'did you mean "example"' in run(tree, "--test-article", "exampel", code=2).err
+    assert "invalid ELF header" in run(tree, "--plugin", "junk.so", code=2).err
+    assert "no such plugin file" in run(tree, "--plugin", "gone.so", code=2).err
+    assert 'did you mean "example"' in run(tree, "--plugin", "exampel", code=2).err
 
 
 def test_only_an_absent_default_plugin_is_just_listed(tree, engine, tmp_path):

@@ -87,18 +87,18 @@ def test_outcome_of_each_misbehaviour(tree, engine, at, do, claimed, unclaimed):
         "good": "held",
     }
     is_note = unclaimed in ("declined", "support-unknown")
-    run(tree, engine, "--gtest_filter=-*bad_claimed", code=0 if is_note else 1)
+    run(tree, engine, "--filter=-*bad_claimed", code=0 if is_note else 1)
 
 
 def test_without_enforcement_claims_are_reported_but_crashes_still_fail(tree, engine):
     ids = ["declined", "erring", "crashing", "good"]
     tree.sweep("S", ids, claims={"ALPHA": [group(ids)]})
     engine.on("query", "decline", "declined").on("query", "error", "erring").on("query", "crash", "crashing")
-    result = run(tree, engine, "--enforce-support-claims=false", "--gtest_filter=-*crashing", code=0)
+    result = run(tree, engine, "--enforce-support-claims=false", "--filter=-*crashing", code=0)
     assert "NOTE claim-broken" in result.out and "NOTE errored-before-assert" in result.out
     assert "1 of 3 claims held" in result.out
     run(tree, engine, "--enforce-support-claims=false", code=1)
-    run(tree, engine, "--enforce-support-claims", "--gtest_filter=-*crashing", code=1)
+    run(tree, engine, "--enforce-support-claims", "--filter=-*crashing", code=1)
 
 
 def test_support_that_a_sidecar_does_not_list_is_a_note(tree, engine):
@@ -150,13 +150,13 @@ def test_mode_b_takes_every_engine(tree, engine):
 
 def test_mode_c_takes_one_engine_and_still_asks_its_siblings(tree, engine):
     tree.single("A", claims={"ALPHA": HERE, "BETA": HERE})
-    result = run(tree, engine.offer("ALPHA", "BETA"), "--test-engine", "ALPHA", code=0)
+    result = run(tree, engine.offer("ALPHA", "BETA"), "--engine", "ALPHA", code=0)
     assert engine.calls("build") == {("A", "ALPHA")}
     assert result.outcomes("BETA") == {"A": "stopped-short"}
     assert "1 of 2 claims held, 1 checked short of its level" in result.out
-    result = run(tree, engine.on("query", "decline", engine="BETA"), "--te", "ALPHA", code=1)
+    result = run(tree, engine.on("query", "decline", engine="BETA"), "--engine", "ALPHA", code=1)
     assert result.outcomes("BETA") == {"A": "claim-broken"}
-    assert 'did you mean "ALPHA"' in run(tree, engine, "--te", "ALPA", code=2).err
+    assert 'did you mean "ALPHA"' in run(tree, engine, "--engine", "ALPA", code=2).err
 
 
 def test_max_level_stops_every_case_and_says_so(tree, engine):
@@ -176,10 +176,10 @@ def test_skips_stop_the_build_but_never_the_query(tree, engine, tmp_path, how):
     tree.single("A", claims=CLAIMED, **how)
     tree.single("B", minimum_vram_mb=64, gpu_architecture="gfx942")
     engine.offer({"name": "ALPHA", "memory_mb": 64})
-    result = run(tree, engine, "--test-config", tmp_path, code=0)
+    result = run(tree, engine, "--config", tmp_path, code=0)
     assert result.outcomes() == {"A": "skipped", "B": "passed"}
     assert engine.calls("build") == {("B", "ALPHA")} and "0 of 1 claim held" in result.out
-    result = run(tree, engine.on("query", "decline", "A"), "--test-config", tmp_path / "ALPHA.toml", code=1)
+    result = run(tree, engine.on("query", "decline", "A"), "--config", tmp_path / "ALPHA.toml", code=1)
     assert result.outcomes()["A"] == "claim-broken"
 
 

@@ -18,7 +18,7 @@ def capped(*arguments, code):
 
 
 def refusal(tree):
-    return capped("run", tree, "--ta", "example", "--jobs", 1, code=1)
+    return capped("run", tree, "--plugin", "example", "--jobs", 1, code=1)
 
 
 @pytest.mark.parametrize("name", ["A.json", "A.meta.json", "A.support.json"])
@@ -45,7 +45,7 @@ def test_toml_nesting(tree, tmp_path):
     tree.single("A")
     for text in ["x = " + "[" * 100_000, "[" + "a." * 400_000 + "a]", "a." * 400_000 + "a = 1"]:
         (tmp_path / "c.toml").write_text(text)
-        assert "c.toml:1:" in capped("run", tree, "--ta", "example", "--tc", "c.toml", code=2)
+        assert "c.toml:1:" in capped("run", tree, "--plugin", "example", "--config", "c.toml", code=2)
 
 
 @pytest.mark.parametrize(

@@ -29,9 +29,9 @@ def test_the_man_page_has_every_flag_of_the_help():
     [
         ("me", "merge"),
         ("run suite --write", "--write-support-claims"),
-        ("--ta x --write", "--write-support-claims"),
+        ("--plugin x --write", "--write-support-claims"),
         ("run --max-level ", "applicability buildable executable full"),
-        ("run --vm g", "golden gpu"),
+        ("run --verification-mode g", "golden gpu"),
         ("run su", ""),
     ],
 )

@@ -19,7 +19,7 @@ def test_one_record_for_each_case_and_loaded_engine_in_the_file_and_the_log(tree
     tree.sweep("quick/S", ["ok", "no", "err", "wrong"])
     engine.offer("ALPHA", "BETA").on("query", "decline", "no").on("query", "error", "err")
     file = tmp_path / "new" / "seen.jsonl"
-    result = run(tree, engine.on("execute", "wrong", "wrong"), "--te", "ALPHA", EMIT, file, code=1)
+    result = run(tree, engine.on("execute", "wrong", "wrong"), "--engine", "ALPHA", EMIT, file, code=1)
     assert sorted((r["bundle"], r["engine"], r["verdict"], r["held"]) for r in read(file)) == [
         ("quick/S#err", "ALPHA", "unknown", "no"),
         ("quick/S#err", "BETA", "unknown", "no"),
@@ -71,7 +71,7 @@ def test_the_file_is_appended_to_even_after_half_a_line(tree, engine, tmp_path):
     tree.single("A")
     (tmp_path / "seen").write_text('{"schema":"supp')
     for _ in range(2):
-        claimgate("run", tree, "--ta", engine.file, EMIT, "seen", code=0)
+        claimgate("run", tree, "--plugin", engine.file, EMIT, "seen", code=0)
     half, *whole = (tmp_path / "seen").read_text().splitlines()
     assert half == '{"schema":"supp' and [json.loads(line)["bundle"] for line in whole] == ["A", "A"]
 
@@ -80,7 +80,7 @@ def test_runs_that_share_a_file_and_a_pipe_tear_no_line(tree, tmp_path):
     tree.sweep("S", [f"c{i}" for i in range(400)], "applicability")
     plugins = [ScriptedPlugin(tmp_path / "plugins", name, [name]) for name in "ABC"]
     with subprocess.Popen(["cat"], stdin=subprocess.PIPE, stdout=(tmp_path / "log").open("w")) as pipe:
-        commands = [command("run", tree, "--ta", plugin.file, EMIT, "seen") for plugin in plugins]
+        commands = [command("run", tree, "--plugin", plugin.file, EMIT, "seen") for plugin in plugins]
         runs = [subprocess.Popen(words, stdout=pipe.stdin) for words in commands]
         assert [one.wait() for one in runs] == [0, 0, 0]
     assert len({(r["bundle"], r["engine"]) for r in read(tmp_path / "seen")}) == 1200

@@ -6,7 +6,18 @@ import subprocess
 import xml.etree.ElementTree as ET
 
 import pytest
-from harness import HERE, claimgate, command, environment, group, matmul_graph, python_engine, run
+from harness import (
+    HERE,
+    claimgate,
+    command,
+    entry,
+    environment,
+    group,
+    matmul_graph,
+    python_engine,
+    run,
+    write_config,
+)
 
 
 def on_a_terminal(*arguments, **variables):
@@ -49,7 +60,7 @@ def test_thousands_of_failures_with_one_cause_are_told_once(tree, engine):
 
 def test_colour_and_the_bar_are_only_for_terminals(tree, engine):
     tree.sweep("S", ["a", "b", "c"])
-    arguments = ["run", tree, "--ta", engine.on("execute", "pause", ms=250).file]
+    arguments = ["run", tree, "--plugin", engine.on("execute", "pause", ms=250).file]
     assert "\x1b" not in claimgate(*arguments, code=0).out
     shown = on_a_terminal(*arguments)
     assert "\x1b[1;32mPASSED" in shown and "\r[" in shown
@@ -84,7 +95,7 @@ def test_junit_has_every_record_and_every_failed_guard(tree, engine, tmp_path):
 
 def test_a_results_file_has_a_header_and_an_end(tree, engine):
     tree.single("A", claims={"ALPHA": HERE})
-    header, record, end = run(tree, engine, "--gtest_filter=A*", code=0).lines
+    header, record, end = run(tree, engine, "--filter=A*", code=0).lines
     assert (header["schema"], header["filter"], header["mode"]) == ("claimgate_results/1", "A*", "B")
     assert header["plugins"][0]["library_version"] == "7.7"
     assert header["plugins"][0]["engines"] == [
@@ -98,29 +109,51 @@ def test_a_results_file_has_a_header_and_an_end(tree, engine):
 
 def test_an_output_that_cannot_be_written_is_an_error(tree, engine):
     tree.single("A")
-    result = claimgate("run", tree, "--ta", engine.file, "--results", "/dev/full", code=2)
+    result = claimgate("run", tree, "--plugin", engine.file, "--results", "/dev/full", code=2)
     assert "/dev/full: cannot write: No space left on device" in result.err
 
 
 def test_engines_lists_what_is_loaded(engine):
-    out = claimgate("engines", "--ta", engine.file, "--ta", "example", code=0).out
+    out = claimgate("engines", "--plugin", engine.file, "--plugin", "example", code=0).out
     rows = [line.split()[:3] for line in out.splitlines()]
     assert ["ALPHA", "gfx942", "linux"] in rows and ["EXAMPLE_ENGINE", "cpu", "linux"] in rows
 
 
 @pytest.mark.parametrize(
-    "flags",
+    ("theirs", "ours"),
     [
-        "--validator=cpu",
-        "--reference-executor gpu",
-        "--skip-graph-validation",
-        "--gtest_color=no",
-        "--gtest_filter=",
+        ("--skip-graph-validation", "--max-level=applicability"),
+        ("--gtest_color=yes", "--color=yes"),
+        ("--gtest_filter=A.*", "--filter=A.*"),
+        ("GTEST_FILTER=A.*", "--filter=A.*"),
+        ("--gtest_repeat=2", "--repeat=2"),
+        ("--vm=golden", "--verification-mode=golden"),
+        ("HIPDNN_TEST_VERIFICATION_MODE=golden", "--verification-mode=golden"),
+        ("--te=BETA", "--engine=BETA"),
+        ("--test-engine=BETA", "--engine=BETA"),
+        ("--tc=skip.toml", "--config=skip.toml"),
+        ("--test-config=skip.toml", "--config=skip.toml"),
     ],
 )
-def test_upstream_flags_that_work(tree, flags):
+def test_upstream_flags_do_what_ours_do(tree, engine, tmp_path, theirs, ours):
     tree.single("A")
-    claimgate(*flags.split(), "--ta", "example", "--te", "EXAMPLE_ENGINE", "--gd", tree, code=0)
+    tree.single("B")
+    write_config(tmp_path / "skip.toml", entry("test_skips", "A.*"))
+    engine.offer("BETA")
+
+    def effect(*words, **variables):
+        result = claimgate("--ta", engine.file, "--gd", tree, "--results=r.jsonl", *words, env=variables)
+        return result.code, "\x1b[" in result.out, (tmp_path / "r.jsonl").read_text()
+
+    given = effect(theirs) if theirs.startswith("--") else effect(**dict([theirs.split("=")]))
+    assert given == effect(ours) != effect()
+
+
+@pytest.mark.parametrize("flag", ["--validator", "--reference-executor"])
+def test_upstream_flags_that_change_nothing_still_check_their_values(tree, flag):
+    tree.single("A")
+    assert run(tree, flag, "cpu", "--test-article", "example", code=0).outcomes() == {"A": "passed"}
+    assert flag in run(tree, flag, "abacus", code=2).err
 
 
 @pytest.mark.parametrize(

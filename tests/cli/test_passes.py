@@ -91,7 +91,7 @@ def test_a_plan_that_is_right_only_once_fails(tree, engine, action):
 def test_repeats_show_a_rare_fault(tree, engine):
     tree.single("A")
     run(tree, engine.on("execute", "wrong-in-run-50"), "--passes=ordinary", code=0)
-    result = run(tree, engine, "--passes=ordinary", "--gtest_repeat=50", code=1)
+    result = run(tree, engine, "--passes=ordinary", "--repeat=50", code=1)
     assert "run number 50" in result.record("A")["reason"]
 
 

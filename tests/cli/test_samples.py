@@ -15,7 +15,7 @@ def stored(tmp_path):
 
 
 def test_sidecars_and_golden_data(stored):
-    result = run(stored, "--ta", "example", "--verification-mode", "golden", code=0)
+    result = run(stored, "--plugin", "example", "--verification-mode", "golden", code=0)
     assert [(r["outcome"], r.get("oracle")) for r in result.records] == [
         ("held", "golden"),
         ("held", None),
@@ -28,7 +28,7 @@ def test_sidecars_and_golden_data(stored):
 def test_a_plugin_built_against_the_first_header(stored):
     example = SAMPLES / "example.c"
     subprocess.run(["cc", "-shared", "-fPIC", "-I", SAMPLES / "include", example, "-o", "old.so"], check=True)
-    assert "3 of 3 claims held; 2 verified" in run(stored, "--ta", "./old.so", code=0).out
+    assert "3 of 3 claims held; 2 verified" in run(stored, "--plugin", "./old.so", code=0).out
 
 
 def test_results(stored):

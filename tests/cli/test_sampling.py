@@ -83,7 +83,7 @@ def test_import_samples_where_the_tensors_fit(tree, side, level, is_sampled):
 @large
 def test_a_check_holds_little_besides_its_tensors(tree, engine):
     tree.single("A", content=add_graph("A", (4096, 4096)))
-    timed = ["/usr/bin/time", "-f", "%M", *command("run", tree, "--ta", engine.file, "--passes=ordinary")]
+    timed = ["/usr/bin/time", "-f", "%M", *command("run", tree, "--plugin", engine.file, "--passes=ordinary")]
     peak_kib = subprocess.run(timed, check=True, capture_output=True, text=True).stderr
     # The engine itself copies one of the three.
     assert int(peak_kib) < (4 * 64 + 100) * 1024

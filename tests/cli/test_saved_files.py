@@ -43,10 +43,10 @@ def respelled(suffix):
     ],
 )
 def test_encodings_and_line_ends(tree, engine, change, encoding):
-    clean = run(fill(tree), engine, "--tc", tree, code=0)
+    clean = run(fill(tree), engine, "--config", tree, code=0)
     for name, content in tree.snapshot().items():
         (tree / name).write_bytes(change(content.decode()).encode(encoding))
-    assert run(tree, engine, "--tc", tree, code=0).lines == clean.lines
+    assert run(tree, engine, "--config", tree, code=0).lines == clean.lines
 
 
 @pytest.mark.parametrize(
@@ -86,6 +86,6 @@ def test_a_locale_with_decimal_commas(tree, engine, tmp_path):
     subprocess.run(["localedef", "-i", "de_DE", "-f", "ISO-8859-1", tmp_path / "de_DE"], check=True)
     german = {"LOCPATH": tmp_path, "LC_ALL": "de_DE"}
     assert subprocess.check_output(["/usr/bin/printf", "%.1f", "1"], env=german) == b"1,0"
-    arguments = ["run", fill(tree), "--ta", engine.on("execute", "wrong").file, "--timeout", "99.5"]
+    arguments = ["run", fill(tree), "--plugin", engine.on("execute", "wrong").file, "--timeout", "99.5"]
     failures = [claimgate(*arguments, env=env, code=1).out.partition("\nFAIL")[2] for env in (german, {})]
     assert failures[0] == failures[1] and "allowed error 0.001" in failures[0]

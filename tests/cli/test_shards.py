@@ -22,7 +22,7 @@ def grown(tree):
 
 def shard(tree, engine, number, count, *flags, name="shard"):
     file = Path(f"{name}{number}.jsonl")
-    claimgate("run", tree, "--ta", engine.file, "--shard", f"{number}/{count}", "--results", file, *flags)
+    claimgate("run", tree, "--plugin", engine.file, "--shard", f"{number}/{count}", "--results", file, *flags)
     return file
 
 
@@ -69,7 +69,7 @@ def test_only_a_shard_that_the_split_left_empty_passes(tree, engine):
     tree.single("A", claims={"ALPHA": HERE})
     results = [run(tree, engine, "--shard", f"{n}/2", "--require-engine", "ALPHA", code=0) for n in (1, 2)]
     assert sorted(len(result.records) for result in results) == [0, 1]
-    assert run(tree, engine, "--shard", "1/2", "--gtest_filter=B*", code=1).guards == ["empty-query"]
+    assert run(tree, engine, "--shard", "1/2", "--filter=B*", code=1).guards == ["empty-query"]
 
 
 def test_shards_merge_to_the_bytes_of_an_unsharded_run(grown, engine):
@@ -79,7 +79,7 @@ def test_shards_merge_to_the_bytes_of_an_unsharded_run(grown, engine):
     (grown / "quick/T/T.json").write_text("{")
     engine.offer("ALPHA", "BETA").on("query", "decline", "case?5")
     outputs = lambda name: ["--results", f"{name}.out", f"--gtest_output=xml:{name}.xml"]  # noqa: E731
-    whole = claimgate("run", grown, "--ta", engine.file, *outputs("whole"), code=1)
+    whole = claimgate("run", grown, "--plugin", engine.file, *outputs("whole"), code=1)
     merged = claimgate(
         "merge", *reversed(shards(grown, engine, 4)), "--tree", grown, *outputs("merged"), code=1
     )
@@ -121,7 +121,7 @@ def test_a_spoilt_shard_fails_the_merge(grown, engine, spoil, complaint):
 
 
 def test_each_field_of_a_header_may_be_wrong(grown, engine):
-    header, rest = shard(grown, engine, 1, 1, "--gtest_filter=quick*:standard*").read_text().split("\n", 1)
+    header, rest = shard(grown, engine, 1, 1, "--filter=quick*:standard*").read_text().split("\n", 1)
     for key in json.loads(header).keys() - {"type", "claimgate"}:
         Path("spoilt.jsonl").write_text(json.dumps(json.loads(header) | {key: 0.5}) + "\n" + rest)
         assert "spoilt.jsonl:1:" in claimgate("merge", "spoilt.jsonl", code=1).out, key
@@ -138,11 +138,11 @@ def test_line_ends_and_blank_lines_do_not_spoil_a_shard(grown, engine, resave):
 def test_shards_of_different_runs_do_not_merge(grown, engine):
     first = shard(grown, engine, 1, 2)
     for flags, what in [
-        (["--gtest_filter=quick*"], "filter"),
+        (["--filter=quick*"], "filter"),
         (["--tier", "quick"], "tier"),
-        (["--ta", "example"], "engines"),
+        (["--plugin", "example"], "engines"),
         (["--max-level", "buildable"], "--max-level"),
-        (["--vm", "cpu"], "verification flags"),
+        (["--verification-mode", "cpu"], "verification flags"),
         (["--enforce-support-claims=false"], "--enforce-support-claims"),
     ]:
         assert (
@@ -154,7 +154,7 @@ def test_shards_of_different_runs_do_not_merge(grown, engine):
 
 
 def test_with_a_tree_every_selected_case_needs_a_result(grown, engine):
-    files = shards(grown, engine, 2, "--gtest_filter=quick*")
+    files = shards(grown, engine, 2, "--filter=quick*")
     claimgate("merge", *files, "--tree", grown, code=0)
     grown.single("quick/New")
     out = claimgate("merge", *files, "--tree", grown, code=1).out

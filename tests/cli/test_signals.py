@@ -32,7 +32,7 @@ def test_a_writer_that_waits_for_a_lock(tree, engine, sent):
     folder = os.open(locked.parent, os.O_RDONLY)
     fcntl.flock(folder, fcntl.LOCK_EX)
     with start(
-        "run", tree, "--ta", engine.file, "--write-support-claims", "--gtest_output=xml:junit.xml"
+        "run", tree, "--plugin", engine.file, "--write-support-claims", "--gtest_output=xml:junit.xml"
     ) as gate:
         while not first.exists() and gate.poll() is None:
             time.sleep(0.01)
@@ -49,7 +49,7 @@ def test_a_command_whose_output_nobody_reads(tree, engine, name, sent):
     ids = [f"{number:0200}" for number in range(2000)]
     sidecar = tree.sweep("S", ids, "applicability", claims={"ALPHA": [{"cases": ids, "support": HERE}]})
     commit()
-    gate = ["run", tree, "--ta", engine.file]
+    gate = ["run", tree, "--plugin", engine.file]
     claimgate(*gate, "--results=results.jsonl", code=0)
     sidecar.write_text(sidecar.read_text().replace('"0', '"gone'))
     outputs = ["--gtest_output=xml:junit.xml", "--emit-support-observations=seen.jsonl"]

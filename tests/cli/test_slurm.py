@@ -29,8 +29,10 @@ def beside_slurm(*command):
 
 
 def test_four_shards_merge_to_the_unsharded_result(tree, engine, tmp_path):
-    claimgate("run", tree, "--ta", engine.file, "--results", "whole.jsonl", code=0)
-    done = beside_slurm(SCRIPT, 4, tree, "100% out", "--ta", engine.file, "--", "--results", "merged.jsonl")
+    claimgate("run", tree, "--plugin", engine.file, "--results", "whole.jsonl", code=0)
+    done = beside_slurm(
+        SCRIPT, 4, tree, "100% out", "--plugin", engine.file, "--", "--results", "merged.jsonl"
+    )
     assert done.returncode == 0, done.stdout + done.stderr
     assert "PASSED: 60 of 60 claims held" in done.stdout
     assert (tmp_path / "merged.jsonl").read_text() == (tmp_path / "whole.jsonl").read_text()
@@ -47,7 +49,7 @@ def test_a_killed_task_fails_the_merge_by_name(tree, engine):
         wait $!
     """
     done = beside_slurm(
-        "bash", "-c", kill_task_3, "-", engine.log, victim, SCRIPT, 4, tree, "out", "--ta", engine.file
+        "bash", "-c", kill_task_3, "-", engine.log, victim, SCRIPT, 4, tree, "out", "--plugin", engine.file
     )
     assert done.returncode == 1, done.stdout + done.stderr
     assert "shard 3/4: out/shard-3.jsonl: cut short" in done.stdout

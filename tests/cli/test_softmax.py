@@ -25,7 +25,7 @@ def test_it_is_verified(tree, plugin, name):
     tree.single("columns", content=softmax([2, 7, 33], strides=[231, 1, 7]))
     tree.single("large", content=softmax([4, 77]), inputs={"1": {"kind": "free", "lo": 200, "hi": 260}})
     tree.single("stats", content=softmax([4, 8], stats=True))
-    result = run(tree, "--ta", plugin, "--te", name, code=0)
+    result = run(tree, "--plugin", plugin, "--engine", name, code=0)
     verified = dict.fromkeys(["short", "vocabulary", "columns", "large"], "passed")
     assert result.outcomes(name) == {**verified, "stats": "declined"}
 
@@ -34,4 +34,4 @@ def test_its_shapes_are_checked(tree):
     bad = softmax([4, 8], stats=True)
     bad["tensors"][2] = tensor(3, "", [1, 8])
     tree.single("bad", content=bad)
-    assert "must have [4, 1]" in run(tree, "--ta", "example", code=1).record("bad")["reason"]
+    assert "must have [4, 1]" in run(tree, "--plugin", "example", code=1).record("bad")["reason"]

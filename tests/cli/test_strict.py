@@ -98,7 +98,7 @@ def test_a_warning_about_the_tree_is_linted_and_fails_only_if_strict(claimed, en
 @pytest.mark.parametrize(
     "spoil, flag, told",
     [
-        (lambda tree: None, "--gtest_filter=*c1:*c99", '"*c99" matches no case'),
+        (lambda tree: None, "--filter=*c1:*c99", '"*c99" matches no case'),
         (lambda tree: tree.single("Quick/A"), "--tier=quick", 'did you mean "quick"?'),
         (lambda tree: tree.configure(engine="Alpha"), "-j1", 'did you mean "ALPHA.toml"?'),
         (lambda tree: tree.single("A", claims={"alpha": HERE}), "-j1", 'did you mean "ALPHA"?'),
@@ -122,7 +122,7 @@ def test_what_is_no_cause_for_a_warning(claimed, engine):
     (claimed / "quick/Sums/tensor1.bin").symlink_to("not-pulled")
     claimed.configure(entry("test_skips", "standard*"))
     claimed.configure(engine="ELSEWHERE")
-    assert "warning" not in run(claimed, engine, "--strict", "--tier=quick", "--gtest_filter=*c1", code=0).out
+    assert "warning" not in run(claimed, engine, "--strict", "--tier=quick", "--filter=*c1", code=0).out
 
 
 def test_far_fewer_claims_fail_strict_only_if_more_could_be_written(tree, engine):
@@ -142,7 +142,7 @@ def test_a_required_engine_must_hold_a_claim_on_that_arch(tree, engine):
     engine.offer("ALPHA", "BETA")
     run(tree, engine, "--require-engine=ALPHA@gfx942", "--require-engine=BETA", code=0)
     assert "the engine is on gfx942" in run(tree, engine, "--require-engine=ALPHA@gfx90a", code=1).out
-    as_sibling = ["--test-engine=ALPHA", "--require-engine=BETA"]
+    as_sibling = ["--engine=ALPHA", "--require-engine=BETA"]
     assert "only queried" in run(tree, engine, *as_sibling, code=1).out
     run(tree, engine, *as_sibling, "--max-level=applicability", code=0)
     run(tree, engine, "--require-engine=ALPHA", "--max-level=buildable", code=0)
@@ -173,22 +173,22 @@ def test_the_summary_counts_each_liberty(tree, engine):
 
 def shard(tree, engine, part, *flags, name=None):
     file = name or f"{part[0]}.jsonl"
-    claimgate("run", tree, "--ta", engine.file, "--shard", part, "--results", file, *flags)
+    claimgate("run", tree, "--plugin", engine.file, "--shard", part, "--results", file, *flags)
     return file
 
 
 def test_shards_must_have_run_under_the_same_rules(claimed, engine):
     skip = entry("test_skips", "*.c1")
-    first = shard(claimed, engine, "1/2", "--test-config", write_config(Path("a.toml"), skip))
+    first = shard(claimed, engine, "1/2", "--config", write_config(Path("a.toml"), skip))
     same = write_config(Path("b/ALPHA.toml"), "# The same, in other words.", skip.replace("known", "old"))
-    claimgate("merge", first, shard(claimed, engine, "2/2", "--test-config", same.parent), code=0)
+    claimgate("merge", first, shard(claimed, engine, "2/2", "--config", same.parent), code=0)
     for flags, what in [
-        (["--test-config", write_config(Path("c.toml"), entry("test_skips", "*.c2"))], "configuration"),
+        (["--config", write_config(Path("c.toml"), entry("test_skips", "*.c2"))], "configuration"),
         (["--allow=no-oracle"], "--allow flags"),
         (["--engine-threads=2"], "--engine-threads"),
         (["--timeout=9"], "--timeout"),
     ]:
-        second = shard(claimed, engine, "2/2", "--test-config", same, *flags)
+        second = shard(claimed, engine, "2/2", "--config", same, *flags)
         assert f"differ in their {what}" in claimgate("merge", first, second, code=1).out
     assert (
         "differ in their configuration"

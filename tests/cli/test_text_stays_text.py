@@ -20,7 +20,7 @@ def test_no_line_is_a_command(tree, engine):
     engine.on("build", "print", reason=COMMANDS).on("build", "error", reason=COMMANDS)
     results = [
         claimgate(
-            "run", tree, "--ta", engine.file, "--strict", "--results=r.jsonl", "--engine-log=log", code=1
+            "run", tree, "--plugin", engine.file, "--strict", "--results=r.jsonl", "--engine-log=log", code=1
         ),
         claimgate("merge", "r.jsonl", code=1),
         claimgate("lint", tree, code=1),

@@ -17,7 +17,7 @@ def test_golden_data_is_used_when_it_is_there(tree, engine):
     tree.single("A")
     store(tree, "A", {1: A, 2: A, 3: [2, 4, 6, 8, 10, 12]})
     assert run(tree, engine, code=0).record("A")["oracle"] == "golden"
-    assert run(tree, engine, "--vm", "cpu", code=0).record("A")["oracle"] == "cpu"
+    assert run(tree, engine, "--verification-mode", "cpu", code=0).record("A")["oracle"] == "cpu"
 
 
 def test_a_mismatch_gives_the_worst_element(tree, engine):
@@ -37,7 +37,7 @@ def test_golden_data_judges_an_op_with_no_reference(tree, engine):
 def test_data_that_was_not_pulled_fails_only_in_golden_mode(tree, engine):
     tree.single("A")
     (tree / "A/A.tensors.dvc").write_text("not: [even, yaml")
-    assert run(tree, engine, "--vm", "golden", code=1).outcomes() == {"A": "golden-not-pulled"}
+    assert run(tree, engine, "--verification-mode", "golden", code=1).outcomes() == {"A": "golden-not-pulled"}
     result = run(tree, engine, code=0)
     assert result.record("A")["oracle"] == "cpu" and "1  result had golden-not-pulled" in result.out
 
@@ -62,7 +62,7 @@ def test_partial_or_short_golden_files_fail(tree, engine, tensors, named):
 
 def test_no_cpu_reference_is_honoured(tree, engine):
     tree.single("A", no_cpu_reference=True)
-    assert run(tree, engine, "--vm", "cpu", code=1).outcomes() == {"A": "no-oracle"}
+    assert run(tree, engine, "--verification-mode", "cpu", code=1).outcomes() == {"A": "no-oracle"}
 
 
 def test_the_last_toml_override_beats_the_metadata_which_beats_our_bound(tree, engine, tmp_path):
@@ -75,7 +75,7 @@ def test_the_last_toml_override_beats_the_metadata_which_beats_our_bound(tree, e
         (tmp_path / "c.toml").write_text(
             "[meta]\nversion = 1\n" + override.format(first) + override.format(last)
         )
-        run(tree, engine, "--test-config", "c.toml", code=code)
+        run(tree, engine, "--config", "c.toml", code=code)
 
 
 def test_a_validator_may_carry_its_own_tolerance(tree, engine):

@@ -43,7 +43,8 @@ def test_one_bad_case_of_a_thousand_fails_alone(tree, engine, at, do, outcome):
 
 def test_the_timeout_is_for_each_case_not_for_a_batch(tree, engine):
     tree.sweep("S", [f"case{i}" for i in range(20)], "applicability")
-    run(tree, engine.on("query", "pause", ms=150), "--timeout", 2, code=0)
+    outcomes = run(tree, engine.on("query", "pause", ms=150), "--timeout", 2, "--jobs", 1, code=0).outcomes()
+    assert list(outcomes.values()) == ["passed"] * 20
 
 
 def test_a_hang_in_execution_times_out(tree, engine):
@@ -117,7 +118,7 @@ def test_an_interrupt_ends_the_workers_and_writes_no_claims(tree, engine, sent):
     tree.sweep("S", ["quick", "stuck"])
     before = tree.snapshot()
     engine.on("execute", "hang", "stuck")
-    with subprocess.Popen(command("run", tree, "--ta", engine.file, "--write-support-claims")) as gate:
+    with subprocess.Popen(command("run", tree, "--plugin", engine.file, "--write-support-claims")) as gate:
         wait_until(lambda: len(engine.calls("execute")) == 2)
         gate.send_signal(sent)
         assert gate.wait(30) != 0
@@ -129,7 +130,7 @@ def test_an_interrupt_ends_the_workers_and_writes_no_claims(tree, engine, sent):
 def test_terabyte_tensors_cost_nothing_on_the_lower_rungs(tree, engine):
     for level in ("applicability", "buildable"):
         tree.single(level, level, content=add_graph(dims=[1 << 20, 1 << 20]))
-    timed = ["/usr/bin/time", "-f", "%M", *command("run", tree, "--ta", engine.file)]
+    timed = ["/usr/bin/time", "-f", "%M", *command("run", tree, "--plugin", engine.file)]
     peak_kib = subprocess.run(timed, check=True, capture_output=True, text=True).stderr
     assert int(peak_kib) < 100_000
 

@@ -24,7 +24,7 @@ def test_what_held_is_claimed_in_canonical_form(tree, engine):
 
 def test_an_engine_that_gained_no_claim_is_still_warned_about(tree, engine):
     tree.single("A")
-    out = run(tree, engine.on("query", "decline"), "--ta", "example", WRITE, code=0).out
+    out = run(tree, engine.on("query", "decline"), "--plugin", "example", WRITE, code=0).out
     assert "ALPHA has no claims" in out and "EXAMPLE_ENGINE has no claims" not in out
 
 
@@ -52,7 +52,7 @@ def test_modes(tree, engine, tmp_path):
     engine.offer("ALPHA", "BETA")
     run(tree, WRITE, env={"CLAIMGATE_PLUGIN_DIR": tmp_path / "plugins"}, code=2)
     assert not sidecar.exists()
-    run(tree, engine, "--test-engine", "BETA", WRITE, code=0)
+    run(tree, engine, "--engine", "BETA", WRITE, code=0)
     assert claims_in(sidecar) == {"BETA": HERE}
     run(tree, engine, WRITE, code=0)
     assert claims_in(sidecar) == {"ALPHA": HERE, "BETA": HERE}
@@ -85,7 +85,7 @@ def test_a_declined_claim_stays_unless_removals_are_allowed(tree, engine):
 def test_a_siblings_claim_is_never_removed(tree, engine):
     sidecar = tree.single("A", claims={"ALPHA": HERE, "BETA": HERE})
     engine.offer("ALPHA", "BETA").on("query", "decline")
-    run(tree, engine, "--te", "ALPHA", WRITE, "--allow-removals", code=1)
+    run(tree, engine, "--engine", "ALPHA", WRITE, "--allow-removals", code=1)
     assert claims_in(sidecar) == {"BETA": HERE}
 
 
@@ -122,7 +122,7 @@ def test_running_out_of_space_leaves_the_old_sidecar(tree, engine):
     sidecar = tree.single("A", "applicability", {"X" * limit: HERE})
     before = tree.snapshot()
     limited = lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (limit, limit))  # noqa: E731
-    result = claimgate("run", tree, "--ta", engine.file, WRITE, preexec_fn=limited, code=1)
+    result = claimgate("run", tree, "--plugin", engine.file, WRITE, preexec_fn=limited, code=1)
     assert f"{sidecar}: cannot write: File too large" in result.out
     assert tree.snapshot() == before
 
@@ -133,7 +133,7 @@ def test_a_killed_writer_leaves_every_sidecar_whole(tree, engine):
     for name in ["A", "B", "C", "D"]:
         watched = pick.choice(sidecars[:50])
         old = watched.stat().st_ino
-        arguments = command("run", tree, "--ta", engine.offer(name).file, WRITE)
+        arguments = command("run", tree, "--plugin", engine.offer(name).file, WRITE)
         with subprocess.Popen(arguments, stdout=subprocess.DEVNULL) as writer:
             while watched.stat().st_ino == old and writer.poll() is None:
                 time.sleep(0.0005)
@@ -148,7 +148,7 @@ def test_writers_at_once_lose_nothing(tree, tmp_path):
     sidecars = [tree.single(f"g{i}", "applicability") for i in range(40)]
     names = ["A", "B", "C", "D"]
     plugins = [ScriptedPlugin(tmp_path / "plugins", name, [name]) for name in names]
-    writers = [subprocess.Popen(command("run", tree, "--ta", plugin.file, WRITE)) for plugin in plugins]
+    writers = [subprocess.Popen(command("run", tree, "--plugin", plugin.file, WRITE)) for plugin in plugins]
     assert [writer.wait() for writer in writers] == [0] * 4
     assert all(claims_in(sidecar) == dict.fromkeys(names, HERE) for sidecar in sidecars)
 
@@ -166,5 +166,5 @@ def test_the_example_engine_claims_what_it_computes(tree):
     broadcast = add_graph()
     broadcast["tensors"][0].update(dims=[1, 3])
     declined = tree.single("Broadcast", content=broadcast)
-    run(tree, "--test-article", "example", WRITE, code=0)
+    run(tree, "--plugin", "example", WRITE, code=0)
     assert claims_in(taken) == {"EXAMPLE_ENGINE": {"cpu": ["linux"]}} and not declined.exists()

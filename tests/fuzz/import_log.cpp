@@ -1,10 +1,10 @@
 // A oneDNN or MIOpen log, or benchdnn problems. Each graph that comes of it must be fit for a sweep.
 #include "catalog/sweep.hpp"
-#include "import/identity.hpp"
 #include "import/level.hpp"
 #include "import/logs.hpp"
-#include "import/naming.hpp"
-#include "import/sweep_form.hpp"
+#include "import/tree/identity.hpp"
+#include "import/tree/naming.hpp"
+#include "import/tree/sweep_form.hpp"
 #include "logs/lines.hpp"
 #include "support/fuzz.hpp"
 

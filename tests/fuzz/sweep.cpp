@@ -3,8 +3,10 @@
 
 #include "base/unicode.hpp"
 #include "catalog/case.hpp"
+#include "graph/batches.hpp"
 #include "graph/validate.hpp"
-#include "numerics/numerics.hpp"
+#include "numerics/compare.hpp"
+#include "numerics/inputs.hpp"
 #include "support/fuzz.hpp"
 
 namespace claimgate::fuzz {
@@ -17,10 +19,10 @@ void compute_if_small(const Graph& graph) {
         numerics::tensor_bytes(graph) + numerics::working_bytes(graph, 1) > 48 << 20) {
         return;
     }
-    numerics::TensorData inputs = numerics::make_inputs(graph);
+    TensorData inputs = numerics::make_inputs(graph);
     numerics::compute_reference(graph, inputs);
     if (numerics::has_exact_pass(graph)) {
-        numerics::draw_exact_inputs(graph, numerics::default_seed, numerics::spans_of(inputs));
+        numerics::draw_exact_inputs(graph, numerics::default_seed, spans_of(inputs));
         numerics::compute_reference(graph, inputs, {.exact_sums = true});
     }
 }

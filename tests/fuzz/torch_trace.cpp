@@ -1,6 +1,5 @@
 // A call as the recorder of `trace` writes it.
-#include "import/torch_trace.hpp"
-
+#include "import/torch/torch.hpp"
 #include "support/fuzz.hpp"
 
 namespace claimgate::fuzz {

@@ -293,6 +293,7 @@ OPS: dict[str, Callable[[Node], Tensors]] = {
     "ResampleBwd": lambda n: gradients(lambda x: pool(n, x)["y"], n["dy"], dx=n["x"]),
     "Sdpa": lambda n: attend(n, *attention_operands(n).values()),
     "SdpaBackward": lambda n: gradients(lambda *all: attend(n, *all)["o"], n["do"], **attention_operands(n)),
+    "Softmax": lambda n: {"s": n["p"].softmax(-1), "stats": n["p"].logsumexp(-1, keepdim=True)},
     "Rope": rope,
     "Gather": lambda n: {"y": n["x"].index_select(n.settings["axis"], n["indices"].flatten().long())},
     "BlockScaleDequantize": dequantize,

@@ -35,13 +35,13 @@ def script_of(page):
 def follow(page, before="", **variables):
     script, shown = script_of(page)
     for line in re.findall(r"^scripts/.*\n", script, re.M):
-        assert f"\n{line.split()[0]}\n" in (ROOT / ".ci/run").read_text(), "CI itself runs these"
+        assert f" {line.split()[0]}\n" in (ROOT / ".ci/run").read_text(), "CI itself runs these"
         script = script.replace(line, "")
     for role in ("AUTHOR", "COMMITTER"):
         variables |= {f"GIT_{role}_NAME": "reader", f"GIT_{role}_EMAIL": "reader@example.invalid"}
     done = subprocess.run(
         ["bash", "-exo", "pipefail", "-c", before + script],
-        env=environment({"PATH": "/usr/bin:/bin", "PIP_NO_INDEX": 1, **variables}),
+        env=environment({"PATH": "/usr/bin:/bin", **variables}),
         capture_output=True,
         text=True,
     )

@@ -55,12 +55,21 @@ def test_no_binary_looks_for_libraries_where_it_was_built(prefix):
 
 
 def test_nothing_under_the_lgpl_is_linked_in():
-    assert not re.search(r"lib(nettle|acl)\.a", (BUILD / "build.ninja").read_text())
+    assert not re.search(r"lib(nettle|acl)\.a", (ROOT / "build/package/build.ninja").read_text())
 
 
-def test_the_deb_pulls_in_what_import_needs():
-    [package] = (BUILD / "packages").glob("*.deb")
-    assert "libonnx" in succeed("dpkg-deb", "--field", package, "Depends")
+def test_no_binary_needs_more_than_glibc_2_28(prefix):
+    for binary in filter(is_binary, prefix.glob("[bl]i[nb]/**/*")):
+        needs = succeed("readelf", "--dynamic", "--version-info", binary)
+        assert max(map(int, re.findall(r"GLIBC_2\.(\d+)", needs))) <= 28, binary
+        assert set(re.findall(r"NEEDED.*\[(\w+)", needs)) <= {
+            "ld",
+            "libc",
+            "libdl",
+            "libm",
+            "libpthread",
+            "librt",
+        }
 
 
 def test_the_gate_runs_on_the_shipped_suite_with_the_shipped_plugins(prefix, tmp_path):
@@ -73,24 +82,45 @@ def test_the_gate_runs_on_the_shipped_suite_with_the_shipped_plugins(prefix, tmp
 
 
 def test_another_onednn_turns_the_gate_red(prefix):
-    gate = [prefix / "bin/claimgate", "run", prefix / "share/claimgate/examples/regression", "--ta", "onednn"]
+    gate = [
+        prefix / "bin/claimgate",
+        "run",
+        prefix / "share/claimgate/examples/regression",
+        "--plugin",
+        "onednn",
+    ]
     succeed(*gate, "--require-claims", env=AVX2)
     newer = ["--engine-library", CONDA / "onednn/lib/libdnnl.so.3"]
     done = subprocess.run([*gate, *newer], capture_output=True, text=True, env=AVX2)
     assert done.returncode == 1 and "FAIL claim-broken" in done.stdout
 
 
-def test_the_wheel_runs_in_a_new_environment_on_that_environments_python(tmp_path):
-    [wheel] = (BUILD / "packages").glob("*.whl")
+def test_the_wheel_goes_from_a_model_to_a_verdict_in_a_new_environment(tmp_path):
+    [wheel] = (BUILD / "packages").glob("*-py3-none-manylinux_2_28_*.whl")
     environment = tmp_path / "à côté"
-    succeed(sys.executable, "-m", "venv", "--system-site-packages", environment)
-    succeed(environment / "bin/pip", "install", "--no-index", wheel)
+    succeed(sys.executable, "-m", "venv", environment)
+    succeed(environment / "bin/pip", "install", "--no-compile", f"{wheel}[onnxruntime]")
     succeed(environment / "bin/python", "-c", "import claimgate; claimgate.Engine('FOR_AN_EDITOR')")
+    program, bare = environment / "bin/claimgate", {"env": {"PATH": "/usr/bin:/bin"}}
+    succeed(
+        program, "import", ROOT / "examples/import/transformer.onnx", "--dim=batch=1", "--into=graphs", **bare
+    )
+    printed = succeed(program, "run", "graphs", "--plugin=onnxruntime", "--passes=exact", **bare)
+    assert str(environment) in printed and re.search(r"PASSED.* [1-9]\d+ verified", printed)
+
     Tree(tmp_path / "tree").single("quick/Add")
     source = f"import sys\nassert sys.prefix == {str(environment)!r}\nengine.op('add')(lambda a, b: a + b)"
-    gate = [environment / "bin/claimgate", "run", "tree"]
-    assert "1 verified" in succeed(*gate, *python_engine(source)[:2])
-    assert "ONEDNN_ENGINE" in succeed(*gate)
+    assert "1 verified" in succeed(program, "run", "tree", *python_engine(source)[:2], **bare)
+
+
+def test_pip_builds_it_from_a_git_repository(tmp_path):
+    succeed(sys.executable, "-m", "venv", "environment")
+    # Laid out and compiled like the release build, so that ccache has nearly every object.
+    alike = ["-Cbuild-dir=build/release", "-Ccmake.define.CLAIMGATE_WERROR=ON"]
+    variables = {**os.environ, "TMPDIR": str(tmp_path), "CCACHE_BASEDIR": str(tmp_path)}
+    pip = [sys.executable, "-m", "pip", "--python", "environment/bin/python"]
+    succeed(*pip, "install", "--no-deps", *alike, f"git+{ROOT.as_uri()}", env=variables)
+    assert "EXAMPLE_ENGINE" in succeed("environment/bin/claimgate", "engines")
 
 
 PROJECT = """

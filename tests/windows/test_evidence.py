@@ -18,8 +18,8 @@ def inspected_archive_in(folder):
 
 def test_an_archive_made_here_is_inspected_and_harvested_on_linux(tree, tmp_path):
     sidecar = tree.single("quick/Größe")
-    on_linux("run", tree, "--test-article", "example", "--write-support-claims")
-    flags = ["--backend", "EXAMPLE_ENGINE", "--test-article", "example", "--gd", tree]
+    on_linux("run", tree, "--plugin", "example", "--write-support-claims")
+    flags = ["--backend", "EXAMPLE_ENGINE", "--plugin", "example", "--gd", tree]
     claimgate("evidence", "bundle", *flags, code=0)
     made = inspected_archive_in(tmp_path)
     assert made.verdicts == {"cpu": "PASS", "EXAMPLE_ENGINE": "PASS"}
@@ -29,7 +29,7 @@ def test_an_archive_made_here_is_inspected_and_harvested_on_linux(tree, tmp_path
 
     on_linux("harvest", tree, made.path, "--apply")
     assert claims_in(sidecar) == {"EXAMPLE_ENGINE": {"cpu": ["linux", "windows"]}}
-    run(tree, "--test-article", "example", "--require-claims", code=0)
+    run(tree, "--plugin", "example", "--require-claims", code=0)
 
 
 @pytest.fixture
@@ -63,6 +63,6 @@ def test_no_spelling_of_a_private_path_gets_into_an_archive(home):
 
 
 def test_the_probe_knows_the_machine():
-    probe = json.loads(claimgate("evidence", "probe", "--json", "--test-article", "example", code=0).out)
+    probe = json.loads(claimgate("evidence", "probe", "--json", "--plugin", "example", code=0).out)
     assert "sse4_2" in json.dumps(probe) and "Windows 10" in json.dumps(probe)
     assert "EXAMPLE_ENGINE" in probe["bundle_command"]

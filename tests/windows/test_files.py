@@ -22,7 +22,7 @@ from harness import (
 from wine import DRIVE_C, PACKAGE, PREFIX, PROGRAM, ScriptedPlugin, on_linux, windows_path
 
 WRITE = "--write-support-claims"
-EXAMPLE = ["--test-article", "example"]
+EXAMPLE = ["--plugin", "example"]
 
 
 def test_the_example_engines_claims_are_written_for_windows_and_enforced(tree):
@@ -71,7 +71,7 @@ def test_every_spelling_of_a_path_gives_the_same_keys(awkward_tree, spelling):
     sidecar = awkward_tree.sweep("quick/größe 😀", ["a"])
     shutil.copy(PACKAGE / "lib/claimgate/example.dll", awkward_tree.path.parent / "motör.dll")
     article = spelling.rstrip("\\/")[: -len("tree")] + "motör.dll"
-    [record] = run(spelling, "--ta", article, WRITE, cwd=DRIVE_C, code=0).records
+    [record] = run(spelling, "--plugin", article, WRITE, cwd=DRIVE_C, code=0).records
     assert (record["key"], record["sidecar"]) == ("quick/größe 😀#a", "quick/größe 😀/support.json")
     assert claims_in(sidecar) == {"EXAMPLE_ENGINE": [group(["a"], {"cpu": ["windows"]})]}
     assert sorted(os.listdir(sidecar.parent)) == ["graph.template.json", "support.json", "sweep.json"]
@@ -94,7 +94,7 @@ def test_variables_are_unicode_too(awkward_tree):
 def test_a_star_in_an_argument_is_not_matched_against_files(tree, tmp_path):
     tree.single("Add")
     (tmp_path / "Add.txt").touch()
-    assert run(tree, *EXAMPLE, "--gtest_filter", "Add*", code=0).outcomes() == {"Add": "passed"}
+    assert run(tree, *EXAMPLE, "--filter", "Add*", code=0).outcomes() == {"Add": "passed"}
 
 
 def test_all_that_is_written_has_lf_line_ends(tree, engine, tmp_path):
@@ -103,7 +103,7 @@ def test_all_that_is_written_has_lf_line_ends(tree, engine, tmp_path):
         file.write_bytes(file.read_bytes().replace(b"\n", b"\r\n"))
     outputs = ["--results", "out/results.jsonl", "--gtest_output=xml:out/junit.xml"]
     engine.on("query", "decline", "b")
-    result = claimgate("run", tree, "--ta", engine.file, WRITE, *outputs, code=1)
+    result = claimgate("run", tree, "--plugin", engine.file, WRITE, *outputs, code=1)
     assert sorted(os.listdir("out")) == ["junit.xml", "results.jsonl"]
     texts = [result.out, claimgate("--help").out, claimgate("lisst").err]
     texts += [file.read_bytes().decode() for file in [sidecar, *(tmp_path / "out").iterdir()]]
@@ -152,7 +152,7 @@ def test_a_sidecar_that_is_read_only_or_held_open_is_named_and_left_whole(tree, 
     read_only.chmod(0o444)
     before = tree.snapshot()
     # cmd.exe keeps a file open while it is a command's input.
-    start = f'"{windows_path(PROGRAM)}" run tree --ta plugins\\alpha.dll {WRITE}'
+    start = f'"{windows_path(PROGRAM)}" run tree --plugin plugins\\alpha.dll {WRITE}'
     (tmp_path / "hold.bat").write_text(f"%START% < {windows_path(held)}\n")
     done = subprocess.run(
         ["wine", "cmd", "/c", "hold.bat"], env=os.environ | {"START": start}, capture_output=True

@@ -30,10 +30,10 @@ def test_a_crash_fails_one_case_and_keeps_the_last_words(tree, engine, at):
 def test_a_timeout_ends_what_the_engine_started(tree, engine, tmp_path):
     # The engine starts cmd.exe, which starts a program that hangs.
     helper = ScriptedPlugin(tmp_path / "plugins", "helper", ["HELPER"]).on("open", "hang")
-    stuck = f'""{windows_path(PROGRAM)}" engines --ta "{windows_path(helper.file)}""'
+    stuck = f'""{windows_path(PROGRAM)}" engines --plugin "{windows_path(helper.file)}""'
     tree.sweep("S", ["starting", "waiting"])
     engine.on("execute", "shell", "starting", command=stuck).on("build", "hang", "waiting")
-    with subprocess.Popen(command("run", tree, "--ta", engine.file, "--jobs", 1, "--timeout", 6)) as gate:
+    with subprocess.Popen(command("run", tree, "--plugin", engine.file, "--jobs", 1, "--timeout", 6)) as gate:
         wait_until(helper.events)
         assert any("helper.dll" in line for line in running_programs())
         wait_until(lambda: not any("helper.dll" in line for line in running_programs()))
@@ -46,7 +46,7 @@ def test_an_interrupt_ends_the_workers_and_writes_no_claims(tree, engine, sent):
     tree.sweep("S", ["quick", "stuck"])
     before = tree.snapshot()
     arguments = command(
-        "run", tree, "--ta", engine.on("execute", "hang", "stuck").file, "--write-support-claims"
+        "run", tree, "--plugin", engine.on("execute", "hang", "stuck").file, "--write-support-claims"
     )
     with subprocess.Popen(arguments, stderr=subprocess.PIPE) as gate:
         wait_until(lambda: len(engine.calls("execute")) == 2)
@@ -76,9 +76,9 @@ def test_the_dlls_of_a_plugin_are_found_beside_it(tmp_path):
     needed = compile_dll(tmp_path / "vendor é" / "needed.dll", "int answer(void) { return 42; }")
     source = "int answer(void); int use(void) { return answer(); }"
     plugin = compile_dll(needed.with_name("plugin.dll"), source, needed)
-    assert "does not export claimgate_get_plugin" in claimgate("engines", "--ta", plugin, code=2).err
+    assert "does not export claimgate_get_plugin" in claimgate("engines", "--plugin", plugin, code=2).err
     needed.unlink()
-    assert "a DLL that it needs is neither beside it" in claimgate("engines", "--ta", plugin, code=2).err
+    assert "a DLL that it needs is neither beside it" in claimgate("engines", "--plugin", plugin, code=2).err
 
 
 def test_what_is_printed_through_the_universal_runtime_survives_a_crash(tmp_path):
@@ -86,13 +86,13 @@ def test_what_is_printed_through_the_universal_runtime_survives_a_crash(tmp_path
                 void* claimgate_get_plugin(void) { puts("last words"); return *(void* volatile*)64; }"""
     plugin = compile_dll(tmp_path / "plugins" / "msvc.dll", source, "-lucrtbase")
     assert b"ucrtbase.dll" in plugin.read_bytes()
-    error = claimgate("engines", "--ta", plugin, code=2).err
+    error = claimgate("engines", "--plugin", plugin, code=2).err
     assert "access violation" in error and "last words" in error
 
 
 def test_a_file_that_is_no_dll_is_called_that(tmp_path):
     (tmp_path / "junk.dll").write_text("not a library" * 20)
-    assert "not a DLL for 64-bit Windows" in claimgate("engines", "--ta", "junk.dll", code=2).err
+    assert "not a DLL for 64-bit Windows" in claimgate("engines", "--plugin", "junk.dll", code=2).err
 
 
 def test_the_bridges_load_and_say_that_their_runtimes_are_missing():

@@ -1,7 +1,7 @@
 // An item is one element of the result, by its offset. Its result is the value in two parts, the error that
 // it inherits, and the magnitude to which a kernel's own error is relative, or ROUNDED_ONCE.
 // The host declares the modes, as mode_abs and so on. The allowances are those of
-// src/numerics/ops/pointwise.cpp, and tests/unit/opencl fails if the two drift apart.
+// src/numerics/reference/ops/pointwise.cpp, and tests/unit/opencl fails if the two drift apart.
 
 #define ROUNDED_ONCE -1.0
 #define LOGARITHM_SLACK 8.0

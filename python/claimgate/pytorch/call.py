@@ -5,9 +5,10 @@ from functools import reduce
 
 import torch
 
-from claimgate.engine import Declined
-from claimgate.graph import Node, Tensor
+from claimgate.errors import Declined
+from claimgate.graph import Node
 from claimgate.pytorch.tensors import dtype_of
+from claimgate.tensor import Tensor
 
 Results = dict[str, torch.Tensor]  # By port. One that the node does not use is passed over.
 

@@ -8,12 +8,14 @@ from typing import Any
 
 import torch
 
-from claimgate.engine import Declined, Engine, Unavailable, options
-from claimgate.graph import Buffer, Graph, Node, Tensor
+from claimgate.engine import Engine, options
+from claimgate.errors import Declined, Unavailable
+from claimgate.graph import Graph, Node
 from claimgate.pytorch.call import Call, require, used
 from claimgate.pytorch.ops import FUNCTIONS, calls_of
 from claimgate.pytorch.query import Answer, ask
 from claimgate.pytorch.tensors import TorchTensors, converted, dtype_of
+from claimgate.tensor import Buffer, Tensor
 
 OLDEST_VERSION = "2.5"
 FALLBACKS = ("Slow", "MATH")  # How the names of those backends start.

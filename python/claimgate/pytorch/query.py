@@ -12,7 +12,7 @@ import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from claimgate.arrays import check_shape
-from claimgate.engine import Declined
+from claimgate.errors import Declined
 from claimgate.graph import Node
 from claimgate.pytorch.call import Call, used
 from claimgate.pytorch.ops import FUNCTIONS

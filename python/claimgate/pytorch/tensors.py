@@ -7,8 +7,9 @@ from contextlib import contextmanager
 import torch
 
 from claimgate.arrays import check_shape
-from claimgate.engine import Declined
-from claimgate.graph import Buffer, Graph, Tensor
+from claimgate.errors import Declined
+from claimgate.graph import Graph
+from claimgate.tensor import Buffer, Tensor
 
 TORCH_NAMES = {
     "double": "float64",

@@ -7,8 +7,8 @@
 #include "gate/gate.hpp"
 #include "os/system.hpp"
 #include "results/results_reader.hpp"
-#include "search/compare_report.hpp"
-#include "search/speeds.hpp"
+#include "search/compare/compare_report.hpp"
+#include "search/compare/speeds.hpp"
 
 namespace claimgate::cli {
 namespace {

@@ -20,9 +20,8 @@ public:
             .required();
         tree_.declare(flags);
         flags.choice("--format", diff_formats, format_, "md suits a pull request");
-        flags.value("--config,--test-config,--tc", "PATH", options_.config,
-                    "Also compare this TOML file, or folder of them");
-        flags.value("--base-config,--base-test-config", "PATH", options_.base_config,
+        flags.value("--config", "PATH", options_.config, "Also compare this TOML file, or folder of them");
+        flags.value("--base-config", "PATH", options_.base_config,
                     "What that was before, if the base does not hold it");
         flags.value("--accept", "REASON", reason_, "Record in the tree that these weakenings are meant");
     }

@@ -5,8 +5,8 @@
 #include "cli/gate_flags.hpp"
 #include "gate/configuration.hpp"
 #include "os/system.hpp"
+#include "search/generate/variation.hpp"
 #include "search/search_report.hpp"
-#include "search/variation.hpp"
 
 namespace claimgate::cli {
 namespace {

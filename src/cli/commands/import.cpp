@@ -28,6 +28,8 @@ public:
         target_.declare(flags);
         flags.call_each("--dim", "NAME=N,...", "The extents of a model's symbolic dimension; repeats",
                         [this](const std::string& word) { take_dim(word); });
+        flags.value("--python", "PATH", options_.python, "The interpreter that reads ONNX (default: python3)")
+            .environment("CLAIMGATE_PYTHON");
         flags.toggle("--skip-malformed", options_.skip_malformed_lines,
                      "Count the lines of a log that make no sense, instead of stopping at the first");
     }

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "cli/command.hpp"
+#include "cli/upstream_flags.hpp"
 #include "os/system.hpp"
 #include "report/console.hpp"
 
@@ -23,7 +24,7 @@ public:
     void declare(Flags& flags) override {
         flags.values("path", "TREE|FILE", options_.paths,
                      "A tree; with files, only their bundles are checked");
-        flags.value("--golden-data-dir,--gd", "TREE", tree_,
+        flags.value("--golden-data-dir", "TREE", tree_,
                     "The tree, as a flag (or HIPDNN_TEST_GOLDEN_DATA_DIR)");
         flags.call_each("--allow", "RULE", "Turn a rule off; repeats", [&](const std::string& word) {
             const auto rule = lint::rules.find(word);
@@ -45,7 +46,7 @@ public:
 
     int run() override {
         if (!tree_ && options_.paths.empty()) {
-            tree_ = os::environment_variable("HIPDNN_TEST_GOLDEN_DATA_DIR");
+            tree_ = os::environment_variable(upstream_tree_variable);
         }
         if (tree_) {
             options_.paths.push_back(*tree_);

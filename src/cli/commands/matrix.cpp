@@ -30,7 +30,7 @@ public:
         flags.choice("--format", matrix_formats, format_,
                      "The default is md, or html for a FILE that ends in .html");
         flags.value("--output,-o", "FILE", output_, "Write here instead of to standard output");
-        flags.value("--config,--test-config,--tc", "PATH", config_,
+        flags.value("--config", "PATH", config_,
                     "Where the expected failures are (default: TREE/.claimgate)");
         flags.value("--check", "FILE", check_, "Write nothing, and fail if this file is out of date");
     }

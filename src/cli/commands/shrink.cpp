@@ -4,7 +4,7 @@
 #include "gate/configuration.hpp"
 #include "os/system.hpp"
 #include "search/search_report.hpp"
-#include "search/shrink_tree.hpp"
+#include "search/shrink/shrink_tree.hpp"
 
 namespace claimgate::cli {
 namespace {

@@ -5,8 +5,8 @@
 #include "cli/import_target.hpp"
 #include "cli/shell.hpp"
 #include "host/plugin_files.hpp"
-#include "import/naming.hpp"
-#include "import/torch_trace.hpp"
+#include "import/torch/torch.hpp"
+#include "import/tree/naming.hpp"
 #include "os/process.hpp"
 #include "os/system.hpp"
 #include "report/console.hpp"
@@ -59,6 +59,9 @@ public:
 
 private:
     os::Exit run_recorded(const fs::path& folder, const fs::path& calls) const {
+        if (os::executable_path().extension() == ".exe") {
+            throw Error("`trace` is not built for Windows");
+        }
         const std::string recorder = (python_folder() / "tracing").string();
         // What torch.compile makes would run no op that could be seen.
         os::Command command{program_,

@@ -2,7 +2,9 @@
 
 #include "base/hash.hpp"
 #include "base/json_writer.hpp"
-#include "numerics/numerics.hpp"
+#include "graph/batches.hpp"
+#include "numerics/compare.hpp"
+#include "numerics/inputs.hpp"
 #include "verify/shared_tensors.hpp"
 
 namespace claimgate::embedded {
@@ -12,12 +14,12 @@ extern const std::string_view evidence_fixture;
 namespace claimgate::evidence {
 namespace {
 
-numerics::TensorData inputs_of(const Graph& graph, const json::Value& entry) {
-    return numerics::make_inputs(graph, numerics::default_seed, numerics::parse_fills(entry["inputs"]));
+TensorData inputs_of(const Graph& graph, const json::Value& entry) {
+    return numerics::make_inputs(graph, numerics::default_seed, parse_fills(entry["inputs"]));
 }
 
-std::vector<double> row_major(const numerics::Array& array) {
-    const numerics::Array packed = numerics::rearranged(array, packed_strides(array.dims));
+std::vector<double> row_major(const Array& array) {
+    const Array packed = rearranged(array, packed_strides(array.dims));
     return {packed.values.begin(), packed.values.end()};
 }
 
@@ -46,9 +48,8 @@ std::vector<double> FixtureGraph::by_engine(const Engine& engine) const {
     SharedTensors tensors(graph_);
     const std::string text = json::Writer().value(entry()["graph"]).text();
     const Request request{Request::Kind::Execute, engine.index, text, tensors.table(), name()};
-    const SharedTensors::DrawInputs draw = [&](const numerics::TensorSpans& buffers) {
-        numerics::draw_inputs(graph_, numerics::default_seed, numerics::parse_fills(entry()["inputs"]), {},
-                              buffers);
+    const SharedTensors::DrawInputs draw = [&](const TensorSpans& buffers) {
+        numerics::draw_inputs(graph_, numerics::default_seed, parse_fills(entry()["inputs"]), {}, buffers);
     };
     const auto run_once = [&](const Plugin::Ask& ask) {
         tensors.load_inputs(draw);
@@ -59,7 +60,7 @@ std::vector<double> FixtureGraph::by_engine(const Engine& engine) const {
         throw Error(sformat("it ran once, but not again: {}: {}", statuses[answer.status], answer.reason));
     }
     const Tensor& output = *graph_.outputs().front();
-    return row_major(numerics::to_array(output, tensors.views().at(output.uid)));
+    return row_major(to_array(output, tensors.views().at(output.uid)));
 }
 
 const std::vector<FixtureGraph>& fixture() {

@@ -6,9 +6,11 @@
 #include <cstring>
 #include <map>
 
+#include "graph/batches.hpp"
 #include "graph/graph.hpp"
 #include "graph/validate.hpp"
-#include "numerics/numerics.hpp"
+#include "numerics/compare.hpp"
+#include "numerics/inputs.hpp"
 #include "stand_in.hpp"
 
 namespace claimgate::stand_in {
@@ -64,8 +66,8 @@ std::size_t device_width(const Tensor& tensor) {
     return tensor.type == DataType::Int4 ? 8 : std::min(bit_width(tensor.type), 8);
 }
 
-numerics::TensorBytes read(const Tensor& tensor, void* pointer) {
-    numerics::TensorBytes bytes(tensor.storage_bytes());
+TensorBytes read(const Tensor& tensor, void* pointer) {
+    TensorBytes bytes(tensor.storage_bytes());
     if (tensor.is_runtime_scalar) {
         std::memcpy(bytes.data(), pointer, bytes.size());
         return bytes;
@@ -80,7 +82,7 @@ numerics::TensorBytes read(const Tensor& tensor, void* pointer) {
     return bytes;
 }
 
-void write(const Tensor& tensor, const numerics::TensorBytes& bytes, void* pointer) {
+void write(const Tensor& tensor, const TensorBytes& bytes, void* pointer) {
     const std::size_t width = device_width(tensor);
     std::vector<std::uint8_t> stream((bytes.size() * width + 7) / 8 + 1);
     for (std::size_t i = 0; i < bytes.size(); ++i) {
@@ -93,11 +95,11 @@ void write(const Tensor& tensor, const numerics::TensorBytes& bytes, void* point
 
 void run(void* argument) {
     const std::unique_ptr<Launch> launch(static_cast<Launch*>(argument));
-    numerics::TensorData inputs;
-    for (const Tensor* input : numerics::batch_inputs(launch->graph)) {
+    TensorData inputs;
+    for (const Tensor* input : batch_inputs(launch->graph)) {
         inputs[input->uid] = read(*input, launch->pointers.at(input->uid));
     }
-    numerics::lay_out_batches(launch->graph, numerics::views_of(inputs));
+    lay_out_batches(launch->graph, views_of(inputs));
     for (const Tensor* input : launch->graph.inputs()) {
         inputs[input->uid] = read(*input, launch->pointers.at(input->uid));
     }
@@ -105,8 +107,8 @@ void run(void* argument) {
         const Tensor& output = launch->graph.tensor(uid);
         array.values[0] += does("wrong") ? 1 : 0;
         if (!does("writes-nothing")) {
-            numerics::TensorBytes bytes = read(output, launch->pointers.at(uid));
-            numerics::store(array, Dims(output.rank(), 0), output, bytes);
+            TensorBytes bytes = read(output, launch->pointers.at(uid));
+            store(array, Dims(output.rank(), 0), output, bytes);
             write(output, bytes, launch->pointers.at(uid));
         }
     }

@@ -1,8 +1,11 @@
+#include "numerics/compare.hpp"
+
 #include <gtest/gtest.h>
 
-#include "numerics/number_format.hpp"
-#include "numerics/numerics.hpp"
+#include "graph/batches.hpp"
+#include "numerics/inputs.hpp"
 #include "plain/graphs.hpp"
+#include "tensor/number_format.hpp"
 
 namespace claimgate::numerics {
 namespace {

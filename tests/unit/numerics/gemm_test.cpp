@@ -1,16 +1,16 @@
-#include "numerics/gemm/gemm.hpp"
+#include "numerics/reference/gemm/gemm.hpp"
 
 #include <random>
 
 #include <gtest/gtest.h>
 
-#include "numerics/layout.hpp"
-#include "numerics/number_format.hpp"
 #include "os/cpu.hpp"
+#include "tensor/layout.hpp"
+#include "tensor/number_format.hpp"
 
 // The widest kernels as generic vectors, so that they are tested on any processor.
 #pragma GCC diagnostic ignored "-Wpsabi"
-#include "numerics/gemm/kernel_template.hpp"
+#include "numerics/reference/gemm/kernel_template.hpp"
 
 namespace claimgate::numerics {
 namespace {

@@ -1,8 +1,11 @@
+#include "numerics/inputs.hpp"
+
 #include <algorithm>
 
 #include <gtest/gtest.h>
 
-#include "numerics/numerics.hpp"
+#include "graph/batches.hpp"
+#include "numerics/compare.hpp"
 #include "plain/graphs.hpp"
 
 namespace claimgate::numerics {

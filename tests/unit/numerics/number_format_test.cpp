@@ -1,8 +1,8 @@
-#include "numerics/number_format.hpp"
+#include "tensor/number_format.hpp"
 
 #include <gtest/gtest.h>
 
-#include "numerics/markers.hpp"
+#include "numerics/compare/markers.hpp"
 
 namespace claimgate::numerics {
 namespace {

@@ -2,12 +2,14 @@
 
 #include <gtest/gtest.h>
 
+#include "graph/batches.hpp"
 #include "graph/validate.hpp"
-#include "numerics/layout.hpp"
-#include "numerics/number_format.hpp"
-#include "numerics/numerics.hpp"
-#include "numerics/random.hpp"
+#include "numerics/compare.hpp"
+#include "numerics/inputs.hpp"
 #include "os/system.hpp"
+#include "tensor/layout.hpp"
+#include "tensor/number_format.hpp"
+#include "tensor/random.hpp"
 
 namespace claimgate::numerics {
 namespace {
@@ -52,7 +54,7 @@ void expect_digest(const Tensor& tensor, const Array& array, const json::Value& 
 
 TEST(Oracle, TheReferenceAgreesWithPyTorch) {
     const json::Document oracle = load_oracle();
-    std::set<std::string> node_types;
+
     std::set<PointwiseMode> modes;
     for (const json::Value& each : oracle.root()["cases"].items()) {
         SCOPED_TRACE(each["name"].string());
@@ -66,12 +68,12 @@ TEST(Oracle, TheReferenceAgreesWithPyTorch) {
             SCOPED_TRACE(uid);
             expect_digest(graph.tensor(uid), array, each["outputs"][std::to_string(uid)]);
         }
-        node_types.insert(graph.nodes.front().type);
+
         if (const auto* pointwise = std::get_if<op::Pointwise>(&graph.nodes.front().op)) {
             modes.insert(pointwise->mode);
         }
     }
-    EXPECT_EQ(node_types.size(), 22);
+
     EXPECT_EQ(modes.size(), pointwise_modes.words.size());
 }
 

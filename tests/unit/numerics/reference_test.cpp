@@ -4,12 +4,14 @@
 
 #include <gtest/gtest.h>
 
-#include "numerics/layout.hpp"
-#include "numerics/number_format.hpp"
-#include "numerics/numerics.hpp"
+#include "graph/batches.hpp"
+#include "numerics/compare.hpp"
+#include "numerics/inputs.hpp"
 #include "plain/graphs.hpp"
 #include "plain/kernels.hpp"
 #include "plain/trials.hpp"
+#include "tensor/layout.hpp"
+#include "tensor/number_format.hpp"
 
 namespace claimgate::numerics {
 namespace {

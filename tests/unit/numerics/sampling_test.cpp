@@ -1,10 +1,12 @@
-#include "numerics/sampling.hpp"
+#include "numerics/reference/sampling.hpp"
 
 #include <gtest/gtest.h>
 
-#include "numerics/layout.hpp"
-#include "numerics/numerics.hpp"
+#include "graph/batches.hpp"
+#include "numerics/compare.hpp"
+#include "numerics/inputs.hpp"
 #include "plain/graphs.hpp"
+#include "tensor/layout.hpp"
 
 namespace claimgate::numerics {
 namespace {

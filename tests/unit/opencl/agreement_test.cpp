@@ -8,9 +8,11 @@
 
 #include "catalog/case.hpp"
 #include "catalog/discovery.hpp"
+#include "graph/batches.hpp"
 #include "graph/builder.hpp"
-#include "numerics/evaluation.hpp"
-#include "numerics/numerics.hpp"
+#include "numerics/compare.hpp"
+#include "numerics/inputs.hpp"
+#include "numerics/reference/evaluation.hpp"
 #include "opencl/ops.hpp"
 #include "opencl/reference.hpp"
 #include "os/system.hpp"
@@ -21,8 +23,6 @@
 namespace claimgate::opencl {
 namespace {
 
-using numerics::Array;
-
 struct Agreement {
     std::int64_t elements = 0;
     std::int64_t unsound = 0;  // Where the device's interval leaves out some of the CPU's.
@@ -30,7 +30,7 @@ struct Agreement {
     double log_widening = 0;   // Summed over the elements.
 
     void add(const numerics::Bounded& cpu, const numerics::Bounded& device) {
-        if (std::isnan(cpu.value) || !(cpu.error < numerics::infinity)) {
+        if (std::isnan(cpu.value) || !(cpu.error < infinity)) {
             unsound += std::isfinite(device.error) && !std::isnan(device.value) ? 1 : 0;
             return;
         }
@@ -75,16 +75,15 @@ protected:
 
     bool takes(const Graph& graph) const { return !missing_feature(graph, *device_); }
 
-    void expect_agreement(const Graph& graph, const numerics::TensorData& inputs,
+    void expect_agreement(const Graph& graph, const TensorData& inputs,
                           const numerics::Settings& settings = {}) {
-        const numerics::Arrays on_device =
-            compute_reference(graph, numerics::views_of(inputs), settings, *device_);
+        const Arrays on_device = compute_reference(graph, views_of(inputs), settings, *device_);
         const bool has_doubles = std::ranges::count(graph.tensors, DataType::Double, &Tensor::type) > 0;
         for (const auto& [uid, cpu] : numerics::compute_reference(graph, inputs, settings)) {
             const Array& device = on_device.at(uid);
             Agreement agreement;
             for (std::int64_t i = 0; i < cpu.size(); ++i) {
-                agreement.add(element(cpu, i), element(device, i));
+                agreement.add(numerics::element(cpu, i), numerics::element(device, i));
             }
             EXPECT_EQ(agreement.unsound, 0);
             // A device with no more precision than the graph's may use its share of the bound.
@@ -118,10 +117,9 @@ TEST_P(AgreementTest, OnEveryCaseOfTheSuiteThatItTakes) {
             }
             SCOPED_TRACE(subject.key);
             const json::Value* fills = subject.metadata.inputs;
-            expect_agreement(
-                subject.graph,
-                numerics::make_inputs(subject.graph, subject.metadata.seed,
-                                      fills != nullptr ? numerics::parse_fills(*fills) : numerics::Fills{}));
+            expect_agreement(subject.graph,
+                             numerics::make_inputs(subject.graph, subject.metadata.seed,
+                                                   fills != nullptr ? parse_fills(*fills) : Fills{}));
             if (numerics::has_exact_pass(subject.graph)) {
                 expect_agreement(subject.graph, plain::exact_inputs(subject.graph), {.exact_sums = true});
             }

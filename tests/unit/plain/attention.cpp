@@ -2,8 +2,8 @@
 #include <cmath>
 #include <numbers>
 
-#include "numerics/number_format.hpp"
 #include "plain/machine.hpp"
+#include "tensor/number_format.hpp"
 
 // For k and v of one shape, with no additive mask and no sequence lengths. ALiBi takes a power of two of
 // heads.
@@ -30,7 +30,7 @@ public:
         for (std::int64_t row = 0; row < rows_; ++row) {
             const Dims keys = keys_of(row);
             Numbers weights = scores(row, keys);
-            const double sink = number_of(row, "sink_token", -numerics::infinity);
+            const double sink = number_of(row, "sink_token", -infinity);
             const double top = keys.empty() ? sink : std::max(sink, std::ranges::max(weights));
             for (double& weight : weights) {
                 weight = m_.round(std::exp(m_.round(weight - top)));
@@ -143,7 +143,7 @@ private:
         return m_.sum(std::move(terms));
     }
 
-    double narrowed(double weight) const { return numerics::round_to(m_.graph.tensor(sdpa_.v).type, weight); }
+    double narrowed(double weight) const { return round_to(m_.graph.tensor(sdpa_.v).type, weight); }
 
     const op::Sdpa& sdpa_;
     Machine& m_;

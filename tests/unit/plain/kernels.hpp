@@ -2,7 +2,7 @@
 
 #include "base/spelling.hpp"
 #include "graph/graph.hpp"
-#include "numerics/buffer.hpp"
+#include "tensor/buffer.hpp"
 
 // An engine made of plain loops, which can compute in many correct ways and with many known bugs. It
 // shares only the number formats with the reference, and runs the graphs of plain/graphs.hpp.
@@ -42,6 +42,6 @@ struct Style {
 // Every combination without a fault.
 std::vector<Style> correct_styles();
 
-numerics::TensorData run(const Graph& graph, const numerics::TensorData& inputs, const Style& style = {});
+TensorData run(const Graph& graph, const TensorData& inputs, const Style& style = {});
 
 }  // namespace claimgate::plain

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "numerics/layout.hpp"
-#include "numerics/markers.hpp"
-#include "numerics/number_format.hpp"
+#include "numerics/compare/markers.hpp"
+#include "tensor/layout.hpp"
+#include "tensor/number_format.hpp"
 
 namespace claimgate::plain {
 namespace {
@@ -15,16 +15,15 @@ double to_tf32(double value) {
     return std::ldexp(std::nearbyint(std::ldexp(fraction, 11)), exponent - 11);
 }
 
-Numbers load(const Tensor& tensor, const numerics::TensorBytes& bytes) {
+Numbers load(const Tensor& tensor, const TensorBytes& bytes) {
     Numbers numbers;
-    for (const std::int64_t offset : numerics::element_offsets(tensor.dims, tensor.strides)) {
-        numerics::decode(tensor.type, &bytes[offset * element_size(tensor.type)], 1,
-                         {&numbers.emplace_back(), 1});
+    for (const std::int64_t offset : element_offsets(tensor.dims, tensor.strides)) {
+        decode(tensor.type, &bytes[offset * element_size(tensor.type)], 1, {&numbers.emplace_back(), 1});
     }
     return numbers;
 }
 
-numerics::TensorBytes store(const Tensor& tensor, Numbers numbers, Fault fault) {
+TensorBytes store(const Tensor& tensor, Numbers numbers, Fault fault) {
     if (fault == Fault::AllZeros) {
         std::ranges::fill(numbers, 0);
     } else if (fault == Fault::OneElement && numbers.size() > 1) {
@@ -32,11 +31,11 @@ numerics::TensorBytes store(const Tensor& tensor, Numbers numbers, Fault fault) 
     } else if (fault == Fault::UnwrittenTail) {
         numbers.pop_back();
     }
-    numerics::TensorBytes bytes(tensor.storage_bytes());
+    TensorBytes bytes(tensor.storage_bytes());
     numerics::mark_unwritten(tensor.type, numerics::Marker::Largest, bytes);
-    const numerics::Offsets offsets = numerics::element_offsets(tensor.dims, tensor.strides);
+    const Offsets offsets = element_offsets(tensor.dims, tensor.strides);
     for (std::size_t i = 0; i < numbers.size(); ++i) {
-        numerics::encode(tensor.type, {&numbers[i], 1}, &bytes[offsets[i] * element_size(tensor.type)], 1);
+        encode(tensor.type, {&numbers[i], 1}, &bytes[offsets[i] * element_size(tensor.type)], 1);
     }
     return bytes;
 }
@@ -46,7 +45,7 @@ numerics::TensorBytes store(const Tensor& tensor, Numbers numbers, Fault fault) 
 double Machine::sum(Numbers terms) const {
     const auto add = [&](double a, double b) {
         if (has(Fault::SumsInHalf) || has(Fault::SumsInBFloat16)) {
-            return numerics::round_to(has(Fault::SumsInHalf) ? DataType::Half : DataType::BFloat16, a + b);
+            return round_to(has(Fault::SumsInHalf) ? DataType::Half : DataType::BFloat16, a + b);
         }
         return round(a + b);
     };
@@ -86,7 +85,7 @@ Numbers Machine::read(Uid uid) const {
         std::ranges::transform(numbers, numbers.begin(), to_tf32);
     } else if (has(Fault::InputsInBFloat16)) {
         std::ranges::transform(numbers, numbers.begin(),
-                               [](double x) { return numerics::round_to(DataType::BFloat16, x); });
+                               [](double x) { return round_to(DataType::BFloat16, x); });
     }
     return numbers;
 }
@@ -97,8 +96,8 @@ void Machine::write(op::Port port, Numbers numbers) {
     }
     const Tensor& tensor = graph.tensor(*port);
     for (double& number : numbers) {
-        number = tensor.is_virtual && style.takes_shortcuts ? round(number)
-                                                            : numerics::round_to(tensor.type, round(number));
+        number =
+            tensor.is_virtual && style.takes_shortcuts ? round(number) : round_to(tensor.type, round(number));
     }
     tensors[*port] = std::move(numbers);
 }
@@ -113,7 +112,7 @@ std::vector<Style> correct_styles() {
     return styles;
 }
 
-numerics::TensorData run(const Graph& graph, const numerics::TensorData& inputs, const Style& style) {
+TensorData run(const Graph& graph, const TensorData& inputs, const Style& style) {
     Machine machine{graph, style};
     for (const auto& [uid, bytes] : inputs) {
         machine.tensors[uid] = load(graph.tensor(uid), bytes);
@@ -122,7 +121,7 @@ numerics::TensorData run(const Graph& graph, const numerics::TensorData& inputs,
         machine.node = &node;
         std::visit([&](const auto& op) { compute(op, machine); }, node.op);
     }
-    numerics::TensorData outputs;
+    TensorData outputs;
     for (const Tensor* output : graph.outputs()) {
         const bool is_last = output->uid == graph.nodes.back().writes.back();
         outputs[output->uid] =

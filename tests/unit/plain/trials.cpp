@@ -23,9 +23,9 @@ std::vector<Trial> trials_of(const Graph& graph) {
     return trials;
 }
 
-numerics::TensorData exact_inputs(const Graph& graph) {
-    numerics::TensorData inputs = numerics::allocate(graph.inputs());
-    numerics::draw_exact_inputs(graph, numerics::default_seed, numerics::spans_of(inputs));
+TensorData exact_inputs(const Graph& graph) {
+    TensorData inputs = allocate(graph.inputs());
+    numerics::draw_exact_inputs(graph, numerics::default_seed, spans_of(inputs));
     return inputs;
 }
 

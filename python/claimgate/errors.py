@@ -1,0 +1,13 @@
+"""What an engine raises to say something other than an error."""
+
+
+class Declined(Exception):
+    """The engine understood the graph, and does not support it. Any other exception is an error."""
+
+
+class Unavailable(Exception):
+    """The engine's runtime or device is not on this machine."""
+
+
+class Unreadable(Exception):
+    """The text is no graph."""

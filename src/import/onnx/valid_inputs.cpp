@@ -1,0 +1,145 @@
+#include "import/onnx/valid_inputs.hpp"
+
+#include <algorithm>
+#include <set>
+
+namespace claimgate::importing {
+namespace {
+
+using OpNames = std::set<std::string_view>;
+
+// Their results hold the values of their first input.
+const OpNames passing_on{"Concat",   "Expand",   "Flatten",   "Gather",    "GatherElements",
+                         "GatherND", "Identity", "Reshape",   "Slice",     "Split",
+                         "Squeeze",  "Tile",     "Transpose", "Unsqueeze", "Cast"};
+// Any small positive integer suits each of their inputs.
+const OpNames calculating{"Abs",
+                          "Add",
+                          "BitShift",
+                          "BitwiseAnd",
+                          "BitwiseNot",
+                          "BitwiseOr",
+                          "BitwiseXor",
+                          "Clip",
+                          "Concat",
+                          "Div",
+                          "Equal",
+                          "Greater",
+                          "GreaterOrEqual",
+                          "Less",
+                          "LessOrEqual",
+                          "MatMul",
+                          "Max",
+                          "Min",
+                          "Mod",
+                          "Mul",
+                          "Neg",
+                          "Pow",
+                          "PRelu",
+                          "QGemm",
+                          "QLinearConv",
+                          "QLinearConvTranspose",
+                          "Sub",
+                          "Where"};
+// Zero suits each of their integer inputs.
+const OpNames indexing{"ArrayFeatureExtractor",     "MatMulNBits",          "RoiAlign",        "Scatter",
+                       "EmbedLayerNormalization",   "GatherBlockQuantized", "GatherElements",  "GatherND",
+                       "NegativeLogLikelihoodLoss", "RotaryEmbedding",      "ScatterElements", "ScatterND",
+                       "SoftmaxCrossEntropyLoss"};
+// Their first input is a setting too.
+const OpNames generating{"BlackmanWindow", "ConstantOfShape", "HammingWindow", "HannWindow",
+                         "Loop",           "MelWeightMatrix", "Range"};
+// Their further inputs are settings, even in floating point.
+const OpNames with_real_settings{"Dropout", "NonMaxSuppression", "OneHot", "Range", "Resize", "Upsample"};
+
+struct Use {
+    OnnxNode node;
+    std::size_t index;
+};
+
+// Of the input, and of the values that pass it on.
+std::vector<Use> uses_of(std::span<const onnx::Node* const> nodes, const ShapedModel& model,
+                         const std::string& input) {
+    std::set<std::string> copies{input};
+    std::vector<Use> uses;
+    for (const onnx::Node* node : nodes) {
+        for (std::size_t index = 0; index < node->inputs.size(); ++index) {
+            if (!copies.contains(node->inputs[index]) || node->outputs.empty()) {
+                continue;
+            }
+            if (index > 0 || !passing_on.contains(node->op)) {
+                uses.push_back({OnnxNode::of(*node), index});
+            } else if (is_floating(model[node->outputs[0]].type()) == is_floating(model[input].type())) {
+                copies.insert(node->outputs.begin(), node->outputs.end());
+            }
+        }
+    }
+    return uses;
+}
+
+// The rows of the table that this use looks up, if it is a lookup.
+std::optional<std::int64_t> rows_looked_up(const ShapedModel& model, const Use& use) {
+    const std::string& op = use.node.sources.front()->op;
+    const bool embeds = op == "EmbedLayerNormalization" && use.index < 1;
+    if (!embeds && (op != "Gather" || use.index != 1)) {
+        return std::nullopt;
+    }
+    const Dims table = model[use.node.inputs.at(embeds ? 2 : 0)].dims.value_or(Dims());
+    const std::int64_t axis = use.node.integer("axis", 0);
+    const std::int64_t from_start = axis < 0 ? axis + std::ssize(table) : axis;
+    return from_start >= 0 && from_start < std::ssize(table) ? table[from_start] : 1;
+}
+
+std::optional<ValidValues> valid_integers(const ShapedModel& model, const std::vector<Use>& uses) {
+    constexpr std::int64_t small = 8;
+    std::int64_t low = 0;
+    std::optional<std::int64_t> high;
+    const auto at_most = [&](std::int64_t most) { high = std::min(high.value_or(most), most); };
+    for (const Use& use : uses) {
+        const std::string& op = use.node.sources.front()->op;
+        if (const auto rows = rows_looked_up(model, use)) {
+            at_most(*rows - 1);
+        } else if (indexing.contains(op)) {
+            at_most(0);
+        } else if (op == "Div" || op == "Mod" || op == "Pow" || op == "BitShift") {
+            low = 1;
+        } else if (!calculating.contains(op) && (use.index > 0 || generating.contains(op))) {
+            return std::nullopt;
+        }
+    }
+    if (low > high.value_or(small)) {
+        return std::nullopt;
+    }
+    return ValidValues{std::pair(static_cast<double>(low), static_cast<double>(high.value_or(small)))};
+}
+
+}  // namespace
+
+std::optional<ValidValues> valid_values(const ShapedModel& model, std::span<const onnx::Node* const> nodes,
+                                        const std::string& input) {
+    const OnnxValue& value = model[input];
+    const auto is_named = [&](std::string_view word) {
+        return lowercase(value.label).find(word) != std::string::npos;
+    };
+    const bool is_wide = value.type() == DataType::Int32 || value.type() == DataType::Int64;
+    // In a whole model, what is computed from these is beyond what we follow.
+    if (nodes.size() > 1 && !value.is_constant && !is_floating(value.type())) {
+        if (is_named("mask")) {
+            return ValidValues{std::pair(1.0, 1.0)};
+        }
+        if (is_named("position") || is_named("token_type") || is_named("segment")) {
+            return ValidValues{std::pair(0.0, 0.0)};
+        }
+    }
+    const std::vector<Use> uses = uses_of(nodes, model, input);
+    if (is_wide) {
+        return valid_integers(model, uses);
+    }
+    const bool is_a_setting = std::ranges::any_of(uses, [](const Use& use) {
+        return with_real_settings.contains(use.node.op) &&
+               (use.index > 0 || generating.contains(use.node.op));
+    });
+    return is_a_setting ? std::nullopt : std::optional(ValidValues());
+}
+
+}  // namespace claimgate::importing

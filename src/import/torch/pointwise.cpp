@@ -1,0 +1,238 @@
+// ATen's pointwise ops, as graphs.
+#include <cmath>
+
+#include "import/torch/call.hpp"
+
+namespace claimgate::importing::torch {
+namespace {
+
+// Builds the graph of one pointwise call.
+class Formula {
+public:
+    explicit Formula(const TorchCall& call) : call_(call), rank_(call.result().dims.size()) {}
+
+    // A number becomes an input of one element, since the program may give another each time.
+    Uid operand(const char* argument) {
+        if (call_.is_tensor(argument)) {
+            return builder_.input(argument, raised_to_rank(call_.shape(argument), rank_));
+        }
+        const DataType result = call_.result().type;
+        const bool is_comparison = result == DataType::Boolean && call_.is_tensor("self");
+        return builder_.input(argument, {is_comparison ? call_.shape("self").type : result, Dims(rank_, 1)});
+    }
+
+    Uid operator()(PointwiseMode mode, const std::vector<Uid>& operands,
+                   const op::PointwiseSettings& settings = {}) {
+        ++nodes_;
+        return builder_.pointwise(mode, operands, settings);
+    }
+
+    std::vector<Candidate> giving(Uid result) {
+        return {nodes_ > 1 ? call_.in_pieces(builder_, result, call_.result())
+                           : call_.ending_in(builder_, result)};
+    }
+
+private:
+    const TorchCall& call_;
+    std::size_t rank_;
+    CaseBuilder builder_;
+    int nodes_ = 0;
+};
+
+auto plain(PointwiseMode mode, const std::vector<const char*>& arguments) {
+    return [=](const TorchCall& call) {
+        express_if(!call.has("rounding_mode"), "it rounds its quotient");
+        Formula formula(call);
+        std::vector<Uid> operands;
+        operands.reserve(arguments.size());
+        for (const char* argument : arguments) {
+            operands.push_back(formula.operand(argument));
+        }
+        return formula.giving(formula(mode, operands));
+    };
+}
+
+auto scaled_sum(PointwiseMode mode, const char* first, const char* second) {
+    return [=](const TorchCall& call) {
+        Formula formula(call);
+        const Uid a = formula.operand(first);
+        const Uid b = formula.operand(second);
+        const Uid scaled =
+            call.is_number("alpha") ? b : formula(PointwiseMode::Mul, {b, formula.operand("alpha")});
+        return formula.giving(formula(mode, {a, scaled}));
+    };
+}
+
+// self + value * (tensor1 `mode` tensor2)
+auto update(PointwiseMode mode) {
+    return [=](const TorchCall& call) {
+        Formula formula(call);
+        const Uid self = formula.operand("self");
+        const Uid step = formula(mode, {formula.operand("tensor1"), formula.operand("tensor2")});
+        return formula.giving(formula(PointwiseMode::Add,
+                                      {self, formula(PointwiseMode::Mul, {step, formula.operand("value")})}));
+    };
+}
+
+std::vector<Candidate> interpolation(const TorchCall& call) {
+    using enum PointwiseMode;
+    Formula formula(call);
+    const Uid start = formula.operand("self");
+    const Uid way = formula(Sub, {formula.operand("end"), start});
+    return formula.giving(formula(Add, {start, formula(Mul, {way, formula.operand("weight")})}));
+}
+
+std::vector<Candidate> power(const TorchCall& call) {
+    using enum PointwiseMode;
+    express_if(call.is_tensor("self") && call.is_number("exponent"), no_equivalent);
+    const double exponent = call.number("exponent");
+    static const std::map<double, PointwiseMode> modes{
+        {-1, Reciprocal}, {-0.5, Rsqrt}, {0.5, Sqrt}, {1, Identity}};
+    Formula formula(call);
+    const Uid x = formula.operand("self");
+    if (exponent == 2 || exponent == 3) {
+        const Uid square = formula(Mul, {x, x});
+        return formula.giving(exponent == 2 ? square : formula(Mul, {square, x}));
+    }
+    express_if(modes.contains(exponent), "its exponent is not -1, -0.5, 0.5, 1, 2 or 3");
+    return formula.giving(formula(modes.at(exponent), {x}));
+}
+
+std::vector<Candidate> conversion(const TorchCall& call) {
+    const DataType from = call.shape("self").type;
+    const DataType to = call.result().type;
+    express_if(from != to, only_moves_data);
+    express_if(is_floating(to), "PyTorch truncates and wraps, where a graph may round and saturate");
+    return plain(PointwiseMode::Identity, {"self"})(call);
+}
+
+// The settings of each activation, in either direction, by the names of its arguments.
+op::PointwiseSettings settings_of(const TorchCall& call) {
+    const auto setting = [&](const char* argument) {
+        express_if(!call.is_tensor(argument), "its limit is a tensor");
+        const bool is_known = call.has(argument) && !call.is_withheld(argument);
+        return is_known ? std::optional(static_cast<float>(call.number(argument))) : std::nullopt;
+    };
+    const char* low = call.has("min") ? "min" : "min_val";
+    const char* high = call.has("max") ? "max" : "max_val";
+    op::PointwiseSettings settings{.relu_lower_clip = setting(low),
+                                   .relu_upper_clip = setting(high),
+                                   .relu_lower_clip_slope = setting("negative_slope"),
+                                   .elu_alpha = setting("alpha"),
+                                   .softplus_beta = setting("beta")};
+    // A limit that may have come from data gets a stand-in, which some of the usual inputs are past.
+    const float reach = is_floating(call.result().type) ? 0.5F : 3;
+    if (call.is_withheld(low)) {
+        settings.relu_lower_clip = std::min(settings.relu_upper_clip.value_or(0), 0.0F) - reach;
+    }
+    if (call.is_withheld(high)) {
+        settings.relu_upper_clip = std::max(settings.relu_lower_clip.value_or(0), 0.0F) + reach;
+    }
+    // JSON has no infinity.
+    for (auto* limit : {&settings.relu_lower_clip, &settings.relu_upper_clip}) {
+        *limit = *limit && std::isfinite(**limit) ? *limit : std::nullopt;
+    }
+    if ((call.name().starts_with("clamp") || call.has(low)) && !settings.relu_lower_clip) {
+        settings.relu_lower_clip = std::numeric_limits<float>::lowest();
+    }
+    express_if(setting("scale").value_or(1) == 1 && setting("input_scale").value_or(1) == 1, "it is scaled");
+    express_if(call.name() != "threshold_backward" || setting("threshold") == 0, "its threshold is not 0");
+    return settings;
+}
+
+// A backward call may be given the forward result, which has the shape of the input that a graph gives.
+auto activation(PointwiseMode mode) {
+    return [=](const TorchCall& call) {
+        using enum PointwiseMode;
+        const bool uses_tanh = call.has("approximate") && call["approximate"].string() == "tanh";
+        Formula formula(call);
+        if (!call.has("grad_output")) {
+            return formula.giving(
+                formula(uses_tanh ? GeluApproxTanhFwd : mode, {formula.operand("self")}, settings_of(call)));
+        }
+        const char* x = call.has("self") ? "self" : (call.has("output") ? "output" : "self_or_result");
+        return formula.giving(formula(uses_tanh ? GeluApproxTanhBwd : mode,
+                                      {formula.operand("grad_output"), formula.operand(x)},
+                                      settings_of(call)));
+    };
+}
+
+TorchRules pointwise_rules() {
+    using enum PointwiseMode;
+    using Modes = std::initializer_list<std::pair<std::string_view, PointwiseMode>>;
+    TorchRules rules{{"add", scaled_sum(Add, "self", "other")},
+                     {"sub", scaled_sum(Sub, "self", "other")},
+                     {"rsub", scaled_sum(Sub, "other", "self")},
+                     {"addcmul", update(Mul)},
+                     {"addcdiv", update(Div)},
+                     {"lerp", interpolation},
+                     {"pow", power},
+                     {"_to_copy", conversion},
+                     {"where", plain(BinarySelect, {"self", "other", "condition"})},
+                     {"masked_fill", plain(BinarySelect, {"value", "self", "mask"})}};
+    for (const auto& [name, mode] : Modes{{"abs", Abs},
+                                          {"ceil", Ceil},
+                                          {"erf", Erf},
+                                          {"exp", Exp},
+                                          {"floor", Floor},
+                                          {"log", Log},
+                                          {"logical_not", LogicalNot},
+                                          {"neg", Neg},
+                                          {"reciprocal", Reciprocal},
+                                          {"rsqrt", Rsqrt},
+                                          {"sin", Sin},
+                                          {"sqrt", Sqrt},
+                                          {"tan", Tan}}) {
+        rules[name] = plain(mode, {"self"});
+    }
+    for (const auto& [name, mode] : Modes{{"div", Div},
+                                          {"eq", CmpEq},
+                                          {"ge", CmpGe},
+                                          {"gt", CmpGt},
+                                          {"le", CmpLe},
+                                          {"lt", CmpLt},
+                                          {"logical_and", LogicalAnd},
+                                          {"logical_or", LogicalOr},
+                                          {"maximum", Max},
+                                          {"minimum", Min},
+                                          {"mul", Mul},
+                                          {"ne", CmpNeq}}) {
+        rules[name] = plain(mode, {"self", "other"});
+    }
+    for (const auto& [name, mode] : Modes{{"relu", ReluFwd},
+                                          {"threshold_backward", ReluBwd},
+                                          {"leaky_relu", ReluFwd},
+                                          {"leaky_relu_backward", ReluBwd},
+                                          {"hardtanh", ReluFwd},
+                                          {"hardtanh_backward", ReluBwd},
+                                          {"clamp", ReluFwd},
+                                          {"clamp_min", ReluFwd},
+                                          {"clamp_max", ReluFwd},
+                                          {"elu", EluFwd},
+                                          {"elu_backward", EluBwd},
+                                          {"gelu", GeluFwd},
+                                          {"gelu_backward", GeluBwd},
+                                          {"sigmoid", SigmoidFwd},
+                                          {"sigmoid_backward", SigmoidBwd},
+                                          {"silu", SwishFwd},
+                                          {"silu_backward", SwishBwd},
+                                          {"softplus", SoftplusFwd},
+                                          {"softplus_backward", SoftplusBwd},
+                                          {"tanh", TanhFwd},
+                                          {"tanh_backward", TanhBwd}}) {
+        rules[name] = activation(mode);
+    }
+    return rules;
+}
+
+}  // namespace
+}  // namespace claimgate::importing::torch
+
+namespace claimgate::importing {
+
+const TorchRules& torch_pointwise_rules() {
+    static const TorchRules rules = torch::pointwise_rules();
+    return rules;
+}
+
+}  // namespace claimgate::importing

@@ -1,0 +1,330 @@
+#include <algorithm>
+#include <numeric>
+#include <set>
+
+#include "base/hash.hpp"
+#include "base/json_writer.hpp"
+#include "catalog/case.hpp"
+#include "catalog/discovery.hpp"
+#include "catalog/sweep.hpp"
+#include "claims/sidecar.hpp"
+#include "import/import.hpp"
+#include "import/level.hpp"
+#include "import/tree/identity.hpp"
+#include "import/tree/naming.hpp"
+#include "import/tree/sweep_form.hpp"
+#include "import/tree/tree_writes.hpp"
+
+namespace claimgate::importing {
+namespace {
+
+constexpr std::size_t hash_digits = 6;
+
+template <class Read>
+std::string golden_hash(const json::Value& source, const Graph& graph, Read bytes_of) {
+    Hash hash;
+    for (const Uid uid : canonical_order(source, graph)) {
+        if (const Tensor& tensor = graph.tensor(uid); !tensor.is_virtual && !tensor.baked) {
+            hash.add(bytes_of(uid));
+        }
+    }
+    return hash.finish();
+}
+
+// A candidate, parsed.
+struct NewCase {
+    NewCase(const Candidate& source, std::string_view input_name)
+        : candidate(&source),
+          name(input_name),
+          document(source.graph, source.origin),
+          graph(parse_graph(document.root())),
+          identity(graph_identity(document.root(), graph)) {
+        if (!source.golden.empty()) {
+            golden = golden_hash(document.root(), graph, [&](Uid uid) { return source.golden.at(uid); });
+        }
+    }
+
+    std::string hash() const { return golden.empty() ? identity : sha256(identity + golden); }
+
+    const Candidate* candidate;
+    std::string_view name;
+    json::Document document;
+    Graph graph;
+    std::string identity;
+    std::string golden;                    // A hash of its data, if it has any.
+    std::vector<const Candidate*> equals;  // Those that it stands for, and its own.
+    std::optional<Level> level_in_tree;    // The highest, if the tree has it.
+    bool is_claimed = false;
+};
+
+// Each graph once, or once for each set of golden data that it came with.
+std::vector<NewCase> distinct_new_cases(const std::vector<Input>& inputs) {
+    std::vector<NewCase> new_cases;
+    std::map<std::string, std::size_t> seen;
+    for (const bool with_golden : {true, false}) {
+        for (const Input& input : inputs) {
+            for (const Candidate& candidate : input.findings.candidates) {
+                if (candidate.golden.empty() == with_golden) {
+                    continue;
+                }
+                NewCase new_case(candidate, input.name);
+                const auto [known, is_new] = seen.emplace(new_case.hash(), new_cases.size());
+                if (is_new) {
+                    seen.emplace(new_case.identity, new_cases.size());
+                    new_cases.push_back(std::move(new_case));
+                }
+                new_cases[known->second].equals.push_back(&candidate);
+            }
+        }
+    }
+    return new_cases;
+}
+
+bool has_data_of(const Case& held, const NewCase& new_case) {
+    if (held.golden.state(held.graph) != GoldenFiles::State::Complete) {
+        // Its files may just not be pulled, and then the id that we gave it is all there is to go by.
+        return held.golden.has_location() && held.id.ends_with(new_case.hash().substr(0, hash_digits));
+    }
+    return new_case.golden ==
+           golden_hash(held.source, held.graph, [&](Uid uid) { return read_file(held.golden.file(uid)); });
+}
+
+void find_in_tree(std::vector<NewCase>& new_cases, const fs::path& tree, std::vector<std::string>& warnings) {
+    std::multimap<std::string_view, NewCase*> by_identity;
+    for (NewCase& new_case : new_cases) {
+        by_identity.emplace(new_case.identity, &new_case);
+    }
+    const auto warning_on_failure = [&](auto action) {
+        try {
+            action();
+        } catch (const Error& error) {
+            warnings.push_back(sformat("not searched for equal graphs: {}", error.what()));
+        }
+    };
+    const auto compare = [&](const Case& held, const Sidecar& sidecar) {
+        const auto [first, last] = by_identity.equal_range(graph_identity(held.source, held.graph));
+        for (auto match = first; match != last; ++match) {
+            NewCase& new_case = *match->second;
+            if (new_case.golden.empty() || has_data_of(held, new_case)) {
+                new_case.level_in_tree =
+                    std::max(new_case.level_in_tree, std::optional(held.metadata.level()));
+                new_case.is_claimed = new_case.is_claimed || sidecar.claims().mentions(held.id);
+            }
+        }
+    };
+    for (const Bundle& bundle : discover(tree).bundles) {
+        warning_on_failure([&] {
+            const OpenBundle open(bundle);
+            const Sidecar sidecar(bundle.sidecar_file(), [](auto, const Error&) {});
+            for (const CaseEntry& entry : open.entries()) {
+                warning_on_failure([&] { compare(open.load(entry), sidecar); });
+            }
+        });
+    }
+}
+
+// A sweep that gains cases.
+struct Sweep {
+    json::Document graph_template;
+    std::string topology;
+    std::string text;  // Of sweep.json so far.
+    std::set<std::string> ids;
+    std::vector<std::string> new_cases;
+    FolderWrite write;
+};
+
+class Planner {
+public:
+    Planner(const Destination& destination, Imported& report) : destination_(destination), report_(report) {}
+
+    // Gives the case's level.
+    Level add(const NewCase& new_case) {
+        const Candidate& source = *new_case.candidate;
+        const std::string title =
+            source.title.empty() ? topology_name(new_case.graph, source.label) : plain_name(source.title);
+        const SweepForm form = sweep_form(new_case.document.root(), title);
+        const std::string key =
+            sweep_key(sformat("{}/{}/{}", tiers[destination_.tier], title, new_case.name), form);
+        Sweep& sweep = sweeps_.at(key);
+        const std::string id = new_id(new_case, sweep);
+
+        json::Writer entry;
+        entry.begin_object().field("id", id).field("values", json::Document(form.values, "").root());
+        if (!new_case.golden.empty()) {
+            const std::string folder = "golden/" + id;
+            entry.key("golden").begin_object().field("path", folder + "/tensors.dvc").end_object();
+            for (const auto& [uid, bytes] : new_case.candidate->golden) {
+                sweep.write.files.emplace_back(sformat("{}/tensor{}.bin", folder, uid), bytes);
+            }
+        }
+        const Level level = write_metadata(entry.key("metadata"), new_case);
+        check_expansion(sweep, sweep.new_cases.emplace_back(entry.end_object().text()), new_case);
+        ++report_.new_cases[key];
+        return level;
+    }
+
+    std::vector<FolderWrite> finish() {
+        std::vector<FolderWrite> writes;
+        for (auto& [key, sweep] : sweeps_) {
+            if (!sweep.new_cases.empty()) {
+                sweep.write.files.emplace_back(sweep_file_name,
+                                               with_cases_added(sweep.text, sweep.new_cases));
+                writes.push_back(std::move(sweep.write));
+            }
+        }
+        return writes;
+    }
+
+private:
+    // The first of KEY, KEY_2, ... that is free, or is a sweep of this topology.
+    std::string sweep_key(const std::string& wanted, const SweepForm& form) {
+        json::Document graph_template(form.graph_template, "");
+        const std::string topology = topology_of(graph_template.root());
+        for (int attempt = 1;; ++attempt) {
+            std::string key = attempt == 1 ? wanted : sformat("{}_{}", wanted, attempt);
+            const fs::path folder = destination_.tree / key;
+            if (!sweeps_.contains(key) && !fs::exists(fs::symlink_status(folder))) {
+                const FolderWrite write{folder,
+                                        {{template_file_name, laid_out(graph_template.root()) + '\n'}}};
+                sweeps_.emplace(key, Sweep{.graph_template = std::move(graph_template),
+                                           .topology = topology,
+                                           .text = "{\n  \"version\": 1,\n  \"cases\": []\n}\n",
+                                           .write = write});
+                return key;
+            }
+            if (!sweeps_.contains(key) && fs::exists(folder / template_file_name)) {
+                sweeps_.emplace(key, open_sweep(folder));
+            }
+            if (const auto sweep = sweeps_.find(key);
+                sweep != sweeps_.end() && sweep->second.topology == topology) {
+                return key;
+            }
+        }
+    }
+
+    static Sweep open_sweep(const fs::path& folder) {
+        const OpenBundle open({.folder = folder});
+        Sweep sweep{.graph_template = json::Document::load(open.bundle().graph_file().string()),
+                    .topology = topology_of(open.graph_source()),
+                    .text = read_text(open.bundle().sweep_file()),
+                    .write = FolderWrite{folder}};
+        for (const CaseEntry& entry : open.entries()) {
+            sweep.ids.insert(entry.id);
+        }
+        return sweep;
+    }
+
+    // An id is taken if its case was edited by hand since.
+    static std::string new_id(const NewCase& new_case, Sweep& sweep) {
+        const std::string& stem = new_case.candidate->id_stem;
+        const std::string start =
+            sformat("{}_{}", stem.empty() ? shape_name(new_case.graph) : plain_name(stem),
+                    new_case.hash().substr(0, hash_digits));
+        std::string id = start;
+        for (int attempt = 2; !sweep.ids.insert(id).second; ++attempt) {
+            id = sformat("{}_{}", start, attempt);
+        }
+        return id;
+    }
+
+    Level write_metadata(json::Writer& out, const NewCase& new_case) {
+        const json::Document given(new_case.candidate->metadata, new_case.candidate->origin);
+        const Metadata metadata = parse_metadata(&given.root());
+        const std::optional<Level> chosen = destination_.level ? destination_.level : metadata.declared_level;
+        const Depth depth = chosen || metadata.expected_rejection ? Depth() : new_case.candidate->depth;
+
+        std::set<std::string_view> written;
+        const auto field = [&](std::string_view key, const auto& value) {
+            if (written.insert(key).second) {
+                out.field(key, value);
+            }
+        };
+        out.begin_object();
+        field("format_version", metadata.format_version);
+        field("enforcement_level", levels[chosen.value_or(depth.level)]);
+        if (depth.level != Level::Full) {
+            field("enforcement_level_reason", depth.why_not_full);
+            ++report_.lowered[sformat("{}: {}", levels[depth.level], depth.why_not_full)];
+        }
+        if (depth.needs_sampling && given.root().given("sample") == nullptr) {
+            field("sample", true);
+            ++report_.sampled;
+        }
+        field("imported_from", new_case.candidate->origin);
+        for (const auto& [key, value] : given.root().members()) {
+            field(key, value);
+        }
+        // hipDNN's verifier insists on these.
+        field("generator", "claimgate import");
+        field("reference_source", new_case.golden.empty() ? "claimgate" : new_case.candidate->origin);
+        out.end_object();
+        return chosen.value_or(depth.level);
+    }
+
+    // A graph's own text could look like a placeholder.
+    static void check_expansion(const Sweep& sweep, const std::string& entry, const NewCase& new_case) {
+        json::Arena arena;
+        const json::Document parsed(entry, new_case.candidate->origin);
+        const json::Value expanded = expand_case(sweep.graph_template.root(), parsed.root(), arena);
+        if (graph_identity(expanded, parse_graph(expanded)) != new_case.identity) {
+            throw Error({new_case.candidate->origin}, "this graph cannot be written as a case of a sweep");
+        }
+    }
+
+    const Destination& destination_;
+    Imported& report_;
+    std::map<std::string, Sweep> sweeps_;  // By key.
+};
+
+Imported merge(std::vector<NewCase>& new_cases, const Destination& destination) {
+    Imported report;
+    if (fs::exists(destination.tree)) {
+        find_in_tree(new_cases, destination.tree, report.warnings);
+    }
+    Planner planner(destination, report);
+    for (const NewCase& new_case : new_cases) {
+        std::optional<Level> level = new_case.level_in_tree;
+        if (level) {
+            ++report.already_there;
+            report.unclaimed += new_case.is_claimed ? 0 : 1;
+        } else if (const Level planned = planner.add(new_case); !destination.only_checks) {
+            level = planned;
+        }
+        for (const Candidate* candidate : level ? new_case.equals : std::vector<const Candidate*>()) {
+            report.levels[candidate] = *level;
+        }
+    }
+    if (!destination.only_checks) {
+        write_all(planner.finish());
+    }
+    return report;
+}
+
+}  // namespace
+
+std::uint64_t Imported::new_case_count() const {
+    return std::accumulate(new_cases.begin(), new_cases.end(), std::uint64_t{0},
+                           [](std::uint64_t sum, const auto& sweep) { return sum + sweep.second; });
+}
+
+Imported add_to_tree(const std::vector<Input>& inputs, const Destination& destination) {
+    std::vector<NewCase> new_cases = distinct_new_cases(inputs);
+    if (new_cases.empty()) {
+        return {};
+    }
+    if (destination.only_checks) {
+        return merge(new_cases, destination);
+    }
+    const bool is_new = create_folder(destination.tree);
+    try {
+        const os::FolderLock lock(destination.tree);
+        return merge(new_cases, destination);
+    } catch (...) {
+        if (std::error_code ignored; is_new) {
+            fs::remove(destination.tree, ignored);
+        }
+        throw;
+    }
+}
+
+}  // namespace claimgate::importing

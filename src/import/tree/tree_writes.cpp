@@ -1,0 +1,99 @@
+#include "import/tree/tree_writes.hpp"
+
+#include <optional>
+#include <ranges>
+
+#include "base/json_editor.hpp"
+#include "base/text.hpp"
+#include "catalog/discovery.hpp"
+#include "import/tree/sweep_form.hpp"
+
+namespace claimgate::importing {
+namespace {
+
+class Journal {
+public:
+    void write(const FolderWrite& write) {
+        if (fs::exists(write.folder)) {
+            write_files(write.folder, write);
+            return;
+        }
+        make_folder(write.folder.parent_path());
+        write_whole_folder(write.folder, [&](const fs::path& draft) { write_files(draft, write); });
+        changes_.push_back({write.folder});
+    }
+
+    void take_back() const {
+        for (const auto& [path, old_content] : std::views::reverse(changes_)) {
+            if (old_content) {
+                replace_file(path, *old_content);
+            } else {
+                fs::remove_all(path);
+            }
+        }
+    }
+
+private:
+    struct Change {
+        fs::path path;
+        std::optional<std::string> old_content;  // Nothing if the path is new.
+    };
+
+    void make_folder(const fs::path& folder) {
+        if (!folder.empty() && !fs::is_directory(folder)) {
+            make_folder(folder.parent_path());
+            if (fs::create_directory(folder)) {
+                changes_.push_back({folder});
+            }
+        }
+    }
+
+    void write_files(const fs::path& folder, const FolderWrite& write) {
+        for (const auto& [name, content] : write.files) {
+            const fs::path file = folder / name;
+            make_folder(file.parent_path());
+            Change change{file, fs::exists(file) ? std::optional(read_file(file)) : std::nullopt};
+            replace_file(file, content);
+            changes_.push_back(std::move(change));
+        }
+    }
+
+    std::vector<Change> changes_;
+};
+
+}  // namespace
+
+void write_all(const std::vector<FolderWrite>& writes) {
+    Journal journal;
+    try {
+        for (const FolderWrite& write : writes) {
+            journal.write(write);
+        }
+    } catch (const fs::filesystem_error& failure) {
+        journal.take_back();
+        throw Error({failure.path1().string()}, "cannot write: " + failure.code().message());
+    } catch (...) {
+        journal.take_back();
+        throw;
+    }
+}
+
+std::string with_cases_added(const std::string& sweep, const std::vector<std::string>& cases) {
+    const json::Document document(sweep, "sweep.json");
+    const json::Value& list = document.root()["cases"];
+    const bool is_empty = list.items().empty();
+
+    const std::string margin = "    ";
+    std::string added;
+    for (const std::string& entry : cases) {
+        added += sformat("{}\n{}{}", is_empty && added.empty() ? "" : ",", margin,
+                         laid_out(json::Document(entry, "").root(), margin));
+    }
+    added += is_empty ? "\n  " : "";
+    const bool has_crlf = sweep.find("\r\n") != std::string::npos;
+    json::Editor editor(document);
+    editor.append(list, join(split(added, '\n'), has_crlf ? "\r\n" : "\n"));
+    return editor.text();
+}
+
+}  // namespace claimgate::importing

@@ -1,7 +1,0 @@
-#include "numerics/gemm/kernel_template.hpp"
-
-namespace claimgate::numerics {
-
-constinit const Kernels avx2_kernels = Avx2Kernels::kernels;
-
-}  // namespace claimgate::numerics

@@ -1,7 +1,0 @@
-#include "numerics/gemm/kernel_template.hpp"
-
-namespace claimgate::numerics {
-
-constinit const Kernels avx512_kernels = Avx512Kernels::kernels;
-
-}  // namespace claimgate::numerics

@@ -1,7 +1,0 @@
-#include "numerics/gemm/kernel_template.hpp"
-
-namespace claimgate::numerics {
-
-constinit const Kernels portable_kernels = PortableKernels::kernels;
-
-}  // namespace claimgate::numerics

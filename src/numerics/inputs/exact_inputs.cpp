@@ -1,0 +1,214 @@
+#include <algorithm>
+#include <set>
+
+#include "numerics/inputs/draw.hpp"
+#include "numerics/reference/ops/traits.hpp"
+#include "numerics/reference/stages.hpp"
+#include "numerics/reference/stream.hpp"
+#include "tensor/generate.hpp"
+#include "tensor/layout.hpp"
+
+// Most elements are small and not zero, so that every term counts. In one operand, a few are wide:
+// they take a sum past the integers that tf32 and half hold, and fill all the bits that their type allows.
+// Nothing here has to be right for a verdict to be sound: the reference checks which sums are exact.
+namespace claimgate::numerics {
+namespace {
+
+constexpr int wide_bits = 12;
+
+// The largest magnitude of an element that is not wide, unless the sums are too long for that.
+constexpr double usual_small = 3;
+
+bool makes_sums(const Graph& graph, const Node& node) {
+    return traits_of(graph, node).on_integers.terms > 0;
+}
+
+struct Integers {
+    double small = usual_small;
+    double density = 1;  // The share that is not zero.
+    double wide_share = 0;
+};
+
+Generator integer_generator(DataType type, const Integers& plan, const Random& random) {
+    const NumberFormat& format = format_of(type);
+    const auto small = static_cast<std::int32_t>(std::min(plan.small, format.largest));
+    const int bits = std::min({wide_bits, format.precision, std::ilogb(format.largest)});
+    const std::int32_t top_bit = 1 << std::max(bits - 1, 0);
+    const int lift = std::min(wide_bits, std::ilogb(format.largest)) - bits;
+    // Of an element's 64 random bits, the upper half picks its kind, bit 16 its sign, and the rest its size.
+    const auto threshold = [](double share) { return static_cast<std::int64_t>(share * 0x1p32); };
+    const std::int64_t nonzero_below = threshold(plan.density);
+    const std::int64_t wide_below = threshold(plan.density * plan.wide_share);
+    const std::uint64_t sign_mask = format.lowest < 0 ? 1 : 0;
+    const auto draw = [=](std::uint64_t drawn) {
+        const auto lot = static_cast<std::int64_t>(drawn >> 32);
+        const auto low = static_cast<std::int32_t>(drawn & 0xffff);
+        const std::int32_t usual = lot < nonzero_below ? 1 + ((low * small) >> 16) : 0;
+        const std::int32_t magnitude =
+            lot < wide_below ? (top_bit | (low & (top_bit - 1)) | 1) << lift : usual;
+        return static_cast<double>((drawn >> 16 & sign_mask) != 0 ? -magnitude : magnitude);
+    };
+    return [=](std::int64_t first, std::span<double> values) {
+        // Vectors have no quick 64-bit product, so the bits are drawn apart.
+        std::vector<std::uint64_t> drawn(values.size());
+        std::ranges::generate(drawn, [random, first]() mutable { return random.bits(first++); });
+        vectorized([draw, values, each = drawn.data()] {
+            for (std::size_t i = 0; i < values.size(); ++i) {
+                values[i] = draw(each[i]);
+            }
+        });
+    };
+}
+
+// The fewest bits in which the sums are stored on their way out of the graph.
+int narrowest_result(const Graph& graph) {
+    int precision = std::numeric_limits<double>::digits;
+    for (const Node& node : graph.nodes) {
+        for (const Uid uid : node.writes) {
+            if (is_floating(graph.tensor(uid).type)) {
+                precision = std::min(precision, format_of(graph.tensor(uid).type).precision);
+            }
+        }
+    }
+    return precision;
+}
+
+// The input that is added to a node's result while that has more bits than the graph's own, if any.
+const Tensor* bias_after(const Graph& graph, const Node& node) {
+    const Tensor& sum = graph.tensor(node.writes.front());
+    if (!sum.is_virtual || format_of(sum.type).precision <= narrowest_result(graph)) {
+        return nullptr;
+    }
+    for (const Node& reader : graph.nodes) {
+        const auto* add = std::get_if<op::Pointwise>(&reader.op);
+        if (add == nullptr || add->mode != PointwiseMode::Add ||
+            std::ranges::count(reader.reads, sum.uid) != 1 || graph.tensor(add->out).dims != sum.dims) {
+            continue;
+        }
+        for (const Tensor* input : graph.inputs()) {
+            const bool is_only_the_addend = std::ranges::count(reader.reads, input->uid) == 1 &&
+                                            std::ranges::count(node.reads, input->uid) == 0;
+            if (is_only_the_addend && is_floating(input->type) && !input->baked && !input->view) {
+                return input;
+            }
+        }
+    }
+    return nullptr;
+}
+
+// A sum that a kernel narrows before its bias is off by less than the result's own rounding. Among many sums
+// some are tipped over by that. Among few, the bias is set to cancel the leading bits of some, which
+// leaves the lost ones in view.
+void cancel_leading_bits(const Graph& graph, const Node& node, const Tensor& bias,
+                         const TensorSpans& buffers) {
+    constexpr std::int64_t few_sums = 4096;
+    if (graph.tensor(node.writes.front()).element_count() > few_sums) {
+        return;
+    }
+    const TensorViews inputs = views_of(buffers);
+    Operands operands(graph, inputs);
+    Array sums = Array::like(graph.tensor(node.writes.front()));
+    run_nodes(std::span(graph.nodes.data(), &node + 1), operands, {.exact_sums = true},
+              [&](Uid uid, const Box& box, const Array& array) {
+                  if (uid == node.writes.front()) {
+                      place(array, box.first, sums);
+                  }
+              });
+    Array addends = operands.read(bias.uid);
+    const Offsets in_sums = element_offsets(sums.dims, sums.strides);
+    const Offsets in_addends =
+        element_offsets(sums.dims, broadcast_strides(addends.dims, addends.strides, sums.dims.size()));
+
+    // A large bias hides the terms of the other sums that share it, so most are left small.
+    constexpr std::int64_t most_large_biases = 8;
+    const std::int64_t most = std::min(addends.size() / 2, most_large_biases);
+    std::set<std::int64_t> used;
+    for (std::size_t i = 0; i < in_sums.size() && std::ssize(used) < most; ++i) {
+        const double sum = sums.values[in_sums[i]];
+        const bool is_wide = std::abs(sum) > 1 << (wide_bits - 1) && std::fmod(sum, 2) != 0;
+        // What remains is positive, so that a ReLU keeps it.
+        const double step = std::max(1.0, 2 * format_of(bias.type).half_spacing(sum));
+        if (is_wide && std::abs(sum) + step < format_of(bias.type).largest &&
+            used.insert(in_addends[i]).second) {
+            addends.values[in_addends[i]] = step - sum;
+        }
+    }
+    store(addends, Dims(bias.rank(), 0), bias, buffers.at(bias.uid));
+}
+
+void plan_operands(const Graph& graph, const Node& node, const OnIntegers& sums, bool widens,
+                   std::map<Uid, Integers>& plans) {
+    const auto terms = static_cast<double>(sums.terms);
+    // Summation allows half of the limit. Half of that is for the small terms, and half for the wide.
+    const double budget = arithmetic_of(graph, node, {}).integer_limit() / 4;
+    const double result_limit = std::ldexp(1, narrowest_result(graph));
+    constexpr double wide = 1 << wide_bits;
+
+    Integers plan;
+    // The worst sum must fit the budget, and a likely one the result. Terms of both signs add up as a random
+    // walk.
+    constexpr double largest_product = usual_small * usual_small;
+    constexpr double likely_sum_per_root = 10;
+    if (largest_product * terms > budget || likely_sum_per_root * std::sqrt(terms) > result_limit) {
+        plan.small = 1;
+    }
+    // A sum beyond the result's integers would hide a term in its rounding.
+    const double most_terms = std::min(budget, result_limit * result_limit * 4);
+    const double density = std::min(1.0, most_terms / terms);
+    if (widens) {
+        // For the same reason, about half of the sums that go to a narrow result have no wide term.
+        constexpr double none_in_half_of_sums = 0.7;  // About ln 2.
+        constexpr double plenty = 256;
+        const bool is_narrow = result_limit < 64 * wide;  // As half is, and float is not.
+        const double affordable = budget / (wide * plan.small);
+        const double wide_terms = std::min(affordable, is_narrow ? none_in_half_of_sums : plenty);
+        plan.wide_share = affordable < 2 ? 0 : std::min(0.5, wide_terms / (terms * density));
+    }
+    if (sums.second) {
+        plans[*sums.second] = {.small = plan.small};
+    }
+    plan.density = density;
+    plans[sums.first] = plan;
+}
+
+}  // namespace
+
+bool has_exact_pass(const Graph& graph) {
+    const auto is_tame = [&](const Node& node) { return traits_of(graph, node).on_integers.is_tame; };
+    return std::ranges::any_of(graph.nodes, [&](const Node& node) { return makes_sums(graph, node); }) &&
+           std::ranges::all_of(graph.nodes, is_tame) && !missing_feature(graph);
+}
+
+void draw_exact_inputs(const Graph& graph, std::uint64_t seed, const TensorSpans& buffers) {
+    const bool widens =
+        std::ranges::count_if(graph.nodes, [&](const Node& node) { return makes_sums(graph, node); }) == 1;
+    std::map<Uid, Integers> plans;
+    for (const Node& node : graph.nodes) {
+        if (OnIntegers sums = traits_of(graph, node).on_integers; sums.terms > 0) {
+            // Only one operand can be wide. Across a tree of cases, each gets its turn.
+            if (sums.second && Random(seed).below(2, graph.tensor(sums.first).element_count()) == 1) {
+                std::swap(sums.first, *sums.second);
+            }
+            plan_operands(graph, node, sums, widens, plans);
+        }
+    }
+    for (const Tensor* input : graph.inputs()) {
+        const Random random = Random(~seed).branch(input->uid);
+        if (input->baked || input->view || !input->pinned_values.empty()) {
+            draw_input(*input, seed, {}, buffers.at(input->uid));
+        } else if (input->type == DataType::Boolean) {
+            generate(*input, uniform_generator(input->type, {0, 1}, random), buffers.at(input->uid));
+        } else {
+            generate(*input, integer_generator(input->type, plans[input->uid], random),
+                     buffers.at(input->uid));
+        }
+    }
+    derive_inputs(graph, seed, {}, {}, buffers);
+    for (const Node& node : graph.nodes) {
+        if (const Tensor* bias = widens && makes_sums(graph, node) ? bias_after(graph, node) : nullptr) {
+            cancel_leading_bits(graph, node, *bias, buffers);
+        }
+    }
+}
+
+}  // namespace claimgate::numerics

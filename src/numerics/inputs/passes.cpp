@@ -1,0 +1,116 @@
+#include "numerics/inputs/passes.hpp"
+
+#include <algorithm>
+#include <ranges>
+
+#include "numerics/inputs/indices.hpp"
+#include "numerics/inputs/rounds.hpp"
+#include "numerics/reference/bounded.hpp"
+#include "numerics/reference/stream.hpp"
+#include "tensor/generate.hpp"
+
+namespace claimgate::numerics {
+namespace {
+
+void generate(const Tensor& tensor, const Draw& draw, const Random& random, std::span<std::byte> bytes) {
+    const NumberFormat& format = format_of(tensor.type);
+    const auto value_at = [&](std::int64_t index) {
+        const double value = draw({index, random.fraction(index)});
+        // Some kernels read a subnormal as zero.
+        if (!format.saturates && std::abs(value) < format.smallest_normal) {
+            return 0.0;
+        }
+        return std::isfinite(value) ? std::clamp(value, format.lowest, format.largest) : value;
+    };
+    generate_by_index(tensor, value_at, bytes);
+}
+
+// Those that every pass draws as the ordinary one does.
+std::set<Uid> kept_inputs(const Graph& graph, const Fills& fills) {
+    std::set<Uid> kept;
+    std::ranges::copy(std::views::keys(index_inputs(graph)), std::inserter(kept, kept.end()));
+    for (const auto& [uid, fill] : fills) {
+        if (!std::holds_alternative<std::monostate>(fill.recipe) && graph.find_tensor(uid) != nullptr) {
+            kept.insert(uid);
+        }
+    }
+    return kept;
+}
+
+bool sums_integers_despite(const Graph& graph, const std::set<Uid>& kept) {
+    const auto is_real = [&](op::Port port) {
+        return port && kept.contains(*port) && is_floating(graph.tensor(*port).type);
+    };
+    return std::ranges::any_of(graph.nodes, [&](const Node& node) {
+        const OnIntegers sums = traits_of(graph, node).on_integers;
+        return sums.terms > 0 && !is_real(sums.first) && !is_real(sums.second);
+    });
+}
+
+}  // namespace
+
+std::vector<InputSet> input_sets(const Graph& graph, std::uint64_t seed, const Fills& fills,
+                                 const Settings& settings) {
+    const std::set<Uid> fixed = kept_inputs(graph, fills);
+    std::vector<InputSet> sets;
+    if (has_exact_pass(graph) && sums_integers_despite(graph, fixed)) {
+        sets.push_back({Pass::Exact, "integer inputs", [=, &graph](const TensorSpans& buffers) {
+                            draw_exact_inputs(graph, seed, buffers);
+                            if (!fixed.empty()) {
+                                std::set<Uid> integers;
+                                std::ranges::set_difference(std::views::keys(buffers), fixed,
+                                                            std::inserter(integers, integers.end()));
+                                draw_inputs(graph, seed, fills, settings, buffers, integers);
+                            }
+                        }});
+    }
+    if (missing_feature(graph)) {
+        return sets;
+    }
+    for (Round& round : rounds_for(graph, fixed)) {
+        // Every input is new in each round, so that a kernel cannot get by on what it kept.
+        const std::uint64_t own_seed = Random(seed).bits(std::ssize(sets));
+        sets.push_back(
+            {round.pass, round.what,
+             [&graph, own_seed, fills, settings, draws = std::move(round.draws)](const TensorSpans& buffers) {
+                 std::set<Uid> given;
+                 for (const auto& [uid, draw] : draws) {
+                     generate(graph.tensor(uid), draw, Random(own_seed).branch(uid), buffers.at(uid));
+                     given.insert(uid);
+                 }
+                 draw_inputs(graph, own_seed, fills, settings, buffers, given);
+             }});
+    }
+    return sets;
+}
+
+Settings settings_for(Pass pass, Settings settings) {
+    settings.exact_sums = pass == Pass::Exact;
+    settings.keeps_poles = pass == Pass::Ordinary || pass == Pass::NonFinite;
+    return settings;
+}
+
+void forget_what_overflows(DataType type, Pass pass, Array& expected) {
+    // Only narrow integers have one convention: they saturate.
+    const double limit = is_floating(type) || is_wide_integer(type) ? format_of(type).largest : infinity;
+    const auto fits = [limit, values = expected.values.data(), errors = expected.errors.data()](
+                          std::int64_t i) { return std::abs(values[i]) + errors[i] < limit; };
+    const auto count_those_that_fit = [fits, size = expected.size()] {
+        std::int64_t count = 0;
+        for (std::int64_t i = 0; i < size; ++i) {
+            count += fits(i) ? 1 : 0;
+        }
+        return count;
+    };
+    if (pass == Pass::Ordinary || vectorized(count_those_that_fit) == expected.size()) {
+        return;
+    }
+    for (std::int64_t i = 0; i < expected.size(); ++i) {
+        const bool is_pinned = pass == Pass::NonFinite && !std::isfinite(expected.values[i]);
+        if (!is_pinned && !fits(i)) {
+            set_element(expected, i, unknown);
+        }
+    }
+}
+
+}  // namespace claimgate::numerics

@@ -1,0 +1,105 @@
+#include "numerics/reference/evaluation.hpp"
+
+#include <algorithm>
+
+#include "tensor/layout.hpp"
+
+namespace claimgate::numerics {
+
+Arithmetic arithmetic_of(const Graph& graph, const Node& node, const Settings& settings) {
+    const auto is_double = [&](Uid uid) { return graph.tensor(uid).type == DataType::Double; };
+    const auto is_integer = [&](Uid uid) { return !is_floating(graph.tensor(uid).type); };
+    DataType type = node.compute_type;
+    // Upstream's own kernels compute in float when a node asks for more than its results hold.
+    if (type == DataType::Double && !std::ranges::all_of(node.writes, is_double)) {
+        type = DataType::Float;
+    }
+    const bool reads_integers = std::ranges::all_of(node.reads, is_integer);
+    // Narrow integers are widened before they are added, and no kernel adds fractions as integers.
+    if (!is_floating(type) && type != DataType::Int64) {
+        type = DataType::Int32;
+    }
+    // A kernel may keep wide integers as they are, though the node asks for float.
+    const DataType first = graph.tensor(node.reads.front()).type;
+    const double largest = reads_integers && is_wide_integer(first) && type != DataType::Int64
+                               ? format_of(first).largest
+                               : infinity;
+    return {is_floating(type) || reads_integers ? type : DataType::Float,
+            settings.exact_sums || reads_integers, largest};
+}
+
+Evaluation::Evaluation(const Operands& source, const Node& node, const Settings& options, TileSink sink,
+                       Choose choose)
+    : operands(source),
+      settings(options),
+      arithmetic(arithmetic_of(source.graph(), node, options)),
+      node_(node),
+      sink_(std::move(sink)),
+      choose_(std::move(choose)) {}
+
+std::vector<Part> Evaluation::broadcast_parts(const Dims& whole, const Box& tile) const {
+    std::vector<Part> parts;
+    for (const auto* uids : {&node_.reads, &node_.writes}) {
+        for (const Uid uid : *uids) {
+            const auto fits = [](std::int64_t own, std::int64_t extent) { return own == 1 || own == extent; };
+            if (std::ranges::equal(with_rank(dims(uid), whole.size()), whole, fits)) {
+                parts.push_back({uid, tile.projected(dims(uid))});
+            }
+        }
+    }
+    return parts;
+}
+
+void Evaluation::for_each_tile(const Grid& grid, const std::function<void(const Box&)>& compute,
+                               const PartsOf& parts_of) const {
+    if (!choose_) {
+        return for_each_task(grid.size(), [&](std::int64_t number) { compute(grid[number]); });
+    }
+    const Dims whole = grid.span(Box::whole(grid.counts())).dims;
+    const PartsOf by_broadcast = [&](const Box& tile) { return broadcast_parts(whole, tile); };
+    const std::vector<std::int64_t> chosen = choose_(grid, parts_of ? parts_of : by_broadcast);
+    for_each_task(std::ssize(chosen), [&](std::int64_t i) { compute(grid[chosen[i]]); });
+}
+
+bool Evaluation::trusts_non_finite() const {
+    const auto has_non_finite = [&](Uid uid) {
+        return operands.find_value(uid, [](double x) { return !std::isfinite(x); }).has_value();
+    };
+    const std::lock_guard lock(mutex_);
+    if (!trusts_non_finite_) {
+        trusts_non_finite_ =
+            std::ranges::none_of(node_.reads, [&](Uid uid) { return operands.has_unbounded(uid); }) &&
+            std::ranges::none_of(doubted_, has_non_finite);
+    }
+    return *trusts_non_finite_;
+}
+
+void Evaluation::write(Uid uid, const Box& box, Array array) const {
+    allow_for_storage(array, tensor(uid), [&] { return trusts_non_finite(); });
+    // A sound kernel's own intermediate may have overflowed, or met a pole, so no value is the true one.
+    if (array.has_unbounded &&
+        std::ranges::any_of(node_.reads, [&](Uid read) { return operands.is_computed(read); })) {
+        for (std::int64_t i = 0; i < array.size(); ++i) {
+            if (array.errors[i] == infinity) {
+                set_element(array, i, unknown);
+            }
+        }
+    }
+    sink_(uid, box, array);
+}
+
+void Evaluation::write_list(op::Port port, std::int64_t first, std::span<const Bounded> list) const {
+    if (!port) {
+        return;
+    }
+    for (const Box& box : boxes_of(dims(*port), {first, first + std::ssize(list)})) {
+        Array array = Array::allocate(box.dims, packed_strides(box.dims));
+        for (std::int64_t i = 0; i < array.size(); ++i) {
+            set_element(array, i, list[i]);
+        }
+        list = list.subspan(array.size());
+        write(*port, box, std::move(array));
+    }
+}
+
+}  // namespace claimgate::numerics

@@ -1,0 +1,68 @@
+#pragma once
+
+#include <functional>
+#include <mutex>
+#include <optional>
+
+#include "graph/graph.hpp"
+#include "numerics/reference/arithmetic.hpp"
+#include "tensor/generate.hpp"
+
+namespace claimgate::numerics {
+
+// Where nodes get their operands, a box at a time. Inputs stay as they are stored, and are widened on each
+// read. Reading and keep() are safe from any thread.
+class Operands {
+public:
+    Operands(const Graph& graph, const TensorViews& inputs) : graph_(graph), inputs_(inputs) {}
+    // Has all that `outer` has, and holds what is added apart from it.
+    explicit Operands(const Operands* outer)
+        : graph_(outer->graph_), inputs_(outer->inputs_), outer_(outer) {}
+
+    const Graph& graph() const { return graph_; }
+    const Tensor& tensor(Uid uid) const { return graph_.tensor(uid); }
+
+    // What lies outside the tensor is zero. The strides have no gaps; without any, the tensor's order is
+    // kept.
+    Array read(Uid uid, const Box& box, const Dims& strides) const;
+    Array read(Uid uid, const Box& box) const;
+    Array read(Uid uid) const { return read(uid, Box::whole(tensor(uid).dims)); }
+    // Elements in row-major order.
+    std::vector<Bounded> read_list(Uid uid, Range elements) const;
+    Bounded read_scalar(Uid uid) const { return read_list(uid, {0, 1}).front(); }
+    // All of a tensor in parts, for as long as `visit` says true.
+    void read_each(Uid uid, const std::function<bool(const Array&)>& visit) const;
+    std::optional<double> find_value(Uid uid, const std::function<bool(double)>& is_wanted) const;
+
+    // Of a sample. Whether all elements are integers is found out only if `needs_integral`.
+    Distribution distribution(Uid uid, bool needs_integral) const;
+    bool is_computed(Uid uid) const { return find_result(uid) != nullptr; }
+    bool has_unbounded(Uid uid) const { return is_computed(uid) && find_result(uid)->array.has_unbounded; }
+
+    // An input that is never stored, but drawn on each read.
+    void add_generated(Uid uid, Generator generator) { generated_[uid] = std::move(generator); }
+    // A node's result, of which only this box will be read.
+    void hold(Uid uid, const Box& box, Array array) { results_[uid] = {box.first, std::move(array)}; }
+    // Fills in part of a result that is held whole.
+    void keep(Uid uid, const Box& box, const Array& array);
+    Array take(Uid uid) { return std::move(results_.extract(uid).mapped().array); }
+
+private:
+    struct Result {
+        Dims first;
+        Array array;
+    };
+    struct Source;
+
+    const Result* find_result(Uid uid) const;
+    Source source_of(Uid uid) const;
+
+    const Graph& graph_;
+    const TensorViews& inputs_;
+    const Operands* outer_ = nullptr;
+    std::map<Uid, Generator> generated_;
+    std::map<Uid, Result> results_;
+    std::mutex mutex_;
+};
+
+}  // namespace claimgate::numerics

@@ -1,0 +1,77 @@
+#include "numerics/reference/ops/stress.hpp"
+
+#include "numerics/reference/ops/ops.hpp"
+#include "tensor/layout.hpp"
+
+namespace claimgate::numerics {
+
+Stress stress_of(const Graph& graph, const Node& node) {
+    return std::visit([&](const auto& op) { return stress_of(op, NodeView{graph, node}); }, node.op);
+}
+
+Stress stress_of(const op::Opaque& /*opaque*/, const NodeView& /*view*/) {
+    return {};
+}
+
+double room_in(const NodeView& view, Uid uid, double wanted) {
+    constexpr double headroom = 4;
+    return std::min(wanted, format_of(view.type(uid)).largest / headroom);
+}
+
+double room_in_results(const NodeView& view, double wanted) {
+    for (const Uid uid : view.node.writes) {
+        wanted = is_floating(view.type(uid)) ? room_in(view, uid, wanted) : wanted;
+    }
+    return wanted;
+}
+
+Draw uniform(double low, double high) {
+    return [=](const Site& site) { return site.between(low, high); };
+}
+
+std::int64_t place_of_peak(std::int64_t turn, std::int64_t length) {
+    turn %= length;
+    return turn % 2 == 0 ? length - 1 - turn / 2 : turn / 2;
+}
+
+std::int64_t rounds_for_peaks(std::int64_t groups, std::int64_t length) {
+    constexpr std::int64_t most = 8;
+    return std::min(divide_up(length, groups), most);
+}
+
+Draw rows_with_peak(std::int64_t length, std::int64_t first_turn, double low, double high, double peak) {
+    return [=](const Site& site) {
+        const bool is_peak = site.index % length == place_of_peak(first_turn + site.index / length, length);
+        return is_peak ? peak : site.between(low, high);
+    };
+}
+
+Stress stress_of_products(const NodeView& view, Uid a, Uid b, std::int64_t terms) {
+    const auto count = static_cast<double>(terms);
+    const double size = room_in_results(view, beyond_half * count) / count;
+    const double a_size = room_in(view, a, size);
+    const double b_size = room_in(view, b, size);
+    // A sum of random terms grows as their root, and a factor in [-1, 1] is about 0.6.
+    Stress stress{{Round{Pass::LargeValues,
+                         "large terms of one sign",
+                         {{a, uniform(a_size / 4, a_size)}, {b, uniform(0.25, 1)}}},
+                   Round{Pass::LargeValues,
+                         "a large second operand",
+                         {{a, uniform(-1, 0)}, {b, uniform(-b_size, b_size)}}}},
+                  {a, b},
+                  {a},
+                  0.6 * std::sqrt(count)};
+    // In float or wider, scaling changes nothing unless something is narrowed on the way, which the exact
+    // pass shows. So a large product is spared these rounds.
+    constexpr double large_product = 5e7;
+    const auto is_wide = [](const Tensor& t) {
+        return t.type == DataType::Float || t.type == DataType::Double;
+    };
+    if (std::ranges::all_of(view.graph.tensors, is_wide) && view.graph.nodes.size() == 1 &&
+        view.elements(view.node.writes.front()) * count > large_product) {
+        stress.rounds.clear();
+    }
+    return stress;
+}
+
+}  // namespace claimgate::numerics

@@ -1,0 +1,1 @@
+claimgate_layer(onnx_export claimgate_sdk)

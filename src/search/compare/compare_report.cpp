@@ -1,0 +1,95 @@
+#include "search/compare/compare_report.hpp"
+
+#include "report/markdown.hpp"
+#include "results/run_rules.hpp"
+
+namespace claimgate::search {
+namespace {
+
+// A pull request's comment has a limit.
+constexpr std::size_t most_rows = 50;
+
+std::string builds_of(const RunInfo& run) {
+    std::vector<std::string> builds;
+    builds.reserve(run.plugins.size());
+    for (const PluginInfo& plugin : run.plugins) {
+        builds.push_back(plugin.library_file.empty() ? plugin.file : describe(plugin));
+    }
+    return join(builds, "; ");
+}
+
+}  // namespace
+
+// What may explain a change, though the builds do not.
+std::vector<std::string> CompareReport::differences_in_setup() const {
+    std::vector<std::string> lines;
+    const RunRules earlier = rules_of(before);
+    for (const auto& [rule, value] : rules_of(after).everywhere) {
+        if (earlier.everywhere.at(rule) != value) {
+            lines.push_back(sformat(R"(the runs differ in their {}: "{}", then "{}")", rule,
+                                    earlier.everywhere.at(rule), value));
+        }
+    }
+    const auto archs = before.archs();
+    for (const auto& [engine, arch] : after.archs()) {
+        if (archs.contains(engine) && archs.at(engine) != arch) {
+            lines.push_back(sformat("{} ran on {}, then on {}", engine, archs.at(engine), arch));
+        }
+    }
+    return lines;
+}
+
+std::string CompareReport::verdict() const {
+    const std::string counts = sformat(
+        "{} compared; {} verified in both, {} failing in both; {}", counted(changes.compared, "result"),
+        with_commas(changes.verified_in_both), with_commas(changes.failing_in_both),
+        timed ? with_commas(*timed) + " timed" : "results files hold no times");
+    if (changes.worse() > 0) {
+        return sformat("FAILED: {} for the worse. {}", counted(changes.worse(), "change"), counts);
+    }
+    return changes.compared > 0 ? "PASSED: nothing got worse. " + counts
+                                : "SKIPPED: nothing could be compared";
+}
+
+void CompareReport::print_text(const Console& console) const {
+    console.safe_lines(builds_of(before), "before  ");
+    console.safe_lines(builds_of(after), "after   ");
+    for (const auto& [kind, listed] : changes.by_kind()) {
+        console.line();
+        console.line(console.styled(kind <= ChangeKind::TooSlow ? Style::Red : Style::Bold,
+                                    sformat("{} ({})", change_headings[kind], with_commas(listed.size()))));
+        for (const Change& change : listed) {
+            console.safe_lines(sformat("{}  {}  {}", change.key, change.engine, change.detail), "  ", "    ");
+        }
+    }
+    console.line();
+    for (const std::string& difference : differences_in_setup()) {
+        console.safe_lines(difference, console.styled(Style::Yellow, "warning: "));
+    }
+    console.line(
+        console.styled(changes.worse() == 0 && changes.compared > 0 ? Style::Green : Style::Red, verdict()));
+}
+
+void CompareReport::print_markdown(const Console& console) const {
+    std::string text = sformat("**{}**\n\n- Before: {}\n- After: {}\n", verdict(),
+                               markdown::code(builds_of(before)), markdown::code(builds_of(after)));
+    for (const std::string& difference : differences_in_setup()) {
+        text += sformat("- Warning: {}\n", markdown::text(difference));
+    }
+    for (const auto& [kind, listed] : changes.by_kind()) {
+        text += sformat("\n### {} ({})\n\n{}", change_headings[kind], with_commas(listed.size()),
+                        markdown::header({"Case", "Engine", "Change"}));
+        for (const Change& change : std::span(listed).first(std::min(listed.size(), most_rows))) {
+            text += markdown::row(
+                {markdown::code(change.key), markdown::code(change.engine), markdown::text(change.detail)});
+        }
+        text += listed.size() > most_rows
+                    ? sformat("\nAnd {} more.\n", with_commas(listed.size() - most_rows))
+                    : "";
+    }
+    for (const std::string_view line : split(trim(text), '\n')) {
+        console.line(line);
+    }
+}
+
+}  // namespace claimgate::search

@@ -1,0 +1,2 @@
+claimgate_layer(tensor claimgate_base)
+target_compile_options(claimgate_tensor PRIVATE ${CLAIMGATE_ARITHMETIC_OPTIONS})

@@ -1,0 +1,1 @@
+claimgate_unit_tests(evidence claimgate_evidence)

@@ -1,0 +1,1 @@
+claimgate_unit_tests(import claimgate_import)

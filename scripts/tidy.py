@@ -74,8 +74,6 @@ def sources_in(unit: Unit, files: list[Path]) -> list[Path]:
 def flags_for_clang(unit: Unit) -> list[str]:
     # As in a unity build, one file's locals would shadow another's constants.
     flags = [flag for flag in unit.flags if not flag.startswith(ONLY_GCC)] + ["-Wno-shadow"]
-    if unit.target == "claimgate_harvest":  # Its CMakeLists.txt says why.
-        flags += ["-fdelayed-template-parsing", "-Wno-delayed-template-parsing-in-cxx20"]
     if "mingw32" in unit.compiler:
         library = subprocess.check_output([unit.compiler, "-print-file-name=include/c++"], text=True).strip()
         flags += ["--target=x86_64-w64-mingw32", "-fno-integrated-as", "-nostdinc++"]

@@ -1,9 +1,10 @@
 #include "harvest/patch.hpp"
 
 #include <algorithm>
+#include <array>
+#include <span>
+#include <unordered_map>
 #include <vector>
-
-#include <dtl/dtl.hpp>
 
 #include "base/format.hpp"
 
@@ -29,14 +30,52 @@ std::vector<std::string_view> lines_of(std::string_view text) {
     return lines;
 }
 
-std::vector<PatchLine> compare_lines(std::string_view before, std::string_view after) {
-    dtl::Diff<std::string_view> diff(lines_of(before), lines_of(after));
-    diff.compose();
-    std::vector<PatchLine> lines;
-    for (const auto& [text, edit] : diff.getSes().getSequence()) {
-        const char sign = edit.type == dtl::SES_ADD ? '+' : '-';
-        lines.push_back({edit.type == dtl::SES_COMMON ? ' ' : sign, text});
+using Lines = std::span<const std::string_view>;
+
+// Where a line stands that each side has once: the first from the middle on, such as a case's id.
+std::optional<std::pair<std::size_t, std::size_t>> find_anchor(Lines before, Lines after) {
+    std::unordered_map<std::string_view, std::array<std::vector<std::size_t>, 2>> places;
+    for (std::size_t i = 0; i < before.size() + after.size(); ++i) {
+        i < before.size() ? places[before[i]][0].push_back(i)
+                          : places[after[i - before.size()]][1].push_back(i - before.size());
     }
+    for (std::size_t step = 0; step < before.size(); ++step) {
+        const std::size_t at = (before.size() / 2 + step) % before.size();
+        if (const auto& [old_places, new_places] = places[before[at]];
+            old_places.size() == 1 && new_places.size() == 1) {
+            return std::pair(at, new_places.front());
+        }
+    }
+    return std::nullopt;
+}
+
+void align(Lines before, Lines after, std::vector<PatchLine>& lines) {  // NOLINT(misc-no-recursion)
+    const auto add = [&](char sign, Lines texts) {
+        for (const std::string_view text : texts) {
+            lines.push_back({sign, text});
+        }
+    };
+    const std::size_t head = std::ranges::mismatch(before, after).in1 - before.begin();
+    add(' ', before.first(head));
+    before = before.subspan(head);
+    after = after.subspan(head);
+    const std::size_t tail =
+        std::mismatch(before.rbegin(), before.rend(), after.rbegin(), after.rend()).first - before.rbegin();
+    const Lines gone = before.first(before.size() - tail);
+    const Lines come = after.first(after.size() - tail);
+    if (const auto anchor = find_anchor(gone, come)) {
+        align(gone.first(anchor->first), come.first(anchor->second), lines);
+        align(gone.subspan(anchor->first), come.subspan(anchor->second), lines);
+    } else {
+        add('-', gone);
+        add('+', come);
+    }
+    add(' ', before.last(tail));
+}
+
+std::vector<PatchLine> compare_lines(std::string_view before, std::string_view after) {
+    std::vector<PatchLine> lines;
+    align(lines_of(before), lines_of(after), lines);
     for (std::size_t i = 0; i < lines.size(); ++i) {
         const std::size_t end = std::min(i + context_lines + 1, lines.size());
         for (std::size_t near = i - std::min(i, context_lines); lines[i].sign != ' ' && near < end; ++near) {

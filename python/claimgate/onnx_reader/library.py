@@ -103,7 +103,7 @@ def evaluated(site: Site, arrays: dict[str, Any]) -> list[Any]:
 
 
 def by_example(site: Site) -> list[Value]:
-    """What it gives for its constants and seeded numbers. Empty if an input that says a shape is not known."""
+    """What it gives for its constants and seeded numbers. Empty if only an input can say its dims."""
     op, random, arrays = site.node.op_type, np.random.RandomState(0), {}
     schema = onnx.defs.get_schema(op, site.model.opsets[site.node.domain], site.node.domain)
     if schema.has_type_and_shape_inference_function and op not in SIZED_BY_DATA:

@@ -93,7 +93,7 @@ function(claimgate_layer name)
     target_link_libraries(claimgate_${name} PUBLIC ${ARGN})
 endfunction()
 
-# Makes the current folder the plugin that `--test-article NAME` loads.
+# Makes the current folder the plugin that `--plugin NAME` loads.
 function(claimgate_plugin name)
     claimgate_sources(sources)
     add_library(claimgate_plugin_${name} MODULE ${sources})

@@ -88,7 +88,7 @@ fs::path TreeArgument::get() const {
         throw Error(sformat("two trees were given: {} and {}", positional_->string(), flag_->string()));
     }
     if (!is_given()) {
-        throw Error("no tree was given: name a folder of bundles, or use --golden-data-dir");
+        throw Error("no tree was given: name a folder of bundles");
     }
     return positional_ ? *positional_ : (flag_ ? *flag_ : *from_environment());
 }

@@ -44,7 +44,7 @@ void read_evidence(const fs::path& file, const LineHandler& on_line, std::vector
         }
     }
     if (std::ranges::none_of(rows, [](const evidence::Row& row) { return row.tree.has_value(); })) {
-        remark("no tree was run; that takes an engine and --golden-data-dir");
+        remark("no tree was run; that takes an engine and --tree");
     }
 }
 

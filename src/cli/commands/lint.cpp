@@ -52,7 +52,7 @@ public:
             options_.paths.push_back(*tree_);
         }
         if (options_.paths.empty()) {
-            throw Error("no tree was given: name a folder of bundles, or use --golden-data-dir");
+            throw Error("no tree was given: name a folder of bundles");
         }
         const Console out(stdout);
         const lint::Totals totals =

@@ -71,6 +71,7 @@ Judgement compare_runs(const json::Value& output, const json::Value& pinned, con
         note += "; the rest were declined or skipped";
     }
     if (configured > 0) {
+        // Stored archives hold these words, and `inspect` compares them.
         note += sformat("; {} used a tolerance from --test-config", configured);
     }
     return {Verdict::Pass, note, largest};

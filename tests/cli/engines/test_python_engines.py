@@ -202,8 +202,9 @@ def test_a_graph_gives_itself_as_onnx(tree, tmp_path):
     strided["tensors"][0]["strides"] = [1, 4]
     tree.single("quick/Strided", content=strided)
     shutil.copytree(
-        ROOT / "suite/quick/SdpaFwd", tree / "quick/SdpaFwd", ignore=shutil.ignore_patterns("*support.json")
+        ROOT / "suite/quick/Sdpa", tree / "quick/Sdpa", ignore=shutil.ignore_patterns("*support.json")
     )
     result = run(tree, *python_engine(ONNX_ENGINE), "--only-engine", "BY_ONNX", "--passes", "exact", code=0)
-    passed = {record["ops"] for record in result.records if record["outcome"] == "passed" and "ops" in record}
-    assert list(result.outcomes().values()).count("passed") >= 5, passed
+    outcomes = result.outcomes()
+    attention = [outcomes.pop(r.get("case_id", r["key"])) for r in result.records if "Sdpa" in r["key"]]
+    assert list(outcomes.values()) == ["passed"] * 4 and attention.count("passed") >= 5

@@ -92,7 +92,7 @@ def test_unavailable(flags, note):
     ("table", "code", "note"),
     [
         ('[[test_skips]]\nfilters = ["*"]\nreason = "no"', 2, "declined or skipped all"),
-        ('[[tolerance_overrides]]\nfilters = ["*"]\natol = 1.0\nrtol = 0.0', 0, "from --config"),
+        ('[[tolerance_overrides]]\nfilters = ["*"]\natol = 1.0\nrtol = 0.0', 0, "from --test-config"),
         ("no value", 2, "config.toml"),
     ],
 )
@@ -105,7 +105,7 @@ def test_a_configuration_applies_and_shows(engine, tmp_path, table, code, note):
 def test_a_tree_that_fails_is_the_headline_and_its_held_cases_are_still_harvested(engine, tree):
     tree.sweep("quick/sums", ["good", "bad", "refused"])
     flags = adding_only(engine.on("execute", "wrong", "bad").on("query", "decline", "refused"))
-    made = bundle("ALPHA", flags=[*flags, "--golden-data-dir", tree], env={"GITHUB_SHA": "abc"}, code=1)
+    made = bundle("ALPHA", flags=[*flags, "--tree", tree], env={"GITHUB_SHA": "abc"}, code=1)
     seen = made.lines("observations_ALPHA.jsonl")
     assert [(o["bundle"], o["verdict"], o["held"], o["commit"]) for o in seen] == [
         ("quick/sums#good", "supported", "yes", None),
@@ -134,7 +134,7 @@ def test_a_query_that_errors_fails_the_tree(engine, tree):
 def test_a_known_bug_excuses_the_tree_but_never_the_fixture(engine, tree):
     tree.single("add")
     config = tree.configure(entry("expected_failures", "*", outcomes=["crashed"]))
-    flags = [*adding_only(engine.on("execute", "crash")), "--golden-data-dir", tree]
+    flags = [*adding_only(engine.on("execute", "crash")), "--tree", tree]
     for more in ([], ["--config", config]):
         made = bundle("ALPHA", flags=[*flags, *more], code=1)
         assert made.verdicts["ALPHA"] == "FAIL" and "0 failed, 1 failed as expected" in made.out

@@ -13,7 +13,7 @@ def made(engine, tree):
     """ALPHA passes the fixture, and BETA fails it. On the tree, both get all but one case right."""
     tree.sweep("sums", ["good", "bad"])
     engine.offer("ALPHA", "BETA").on("execute", "wrong", "bad").on("execute", "wrong", "add", engine="BETA")
-    return bundle("ALPHA", "BETA", flags=[*adding_only(engine), "--golden-data-dir", tree], code=1)
+    return bundle("ALPHA", "BETA", flags=[*adding_only(engine), "--tree", tree], code=1)
 
 
 @pytest.mark.parametrize("given", ["archive", "renamed", "zip", "folder"])
@@ -65,7 +65,7 @@ def test_the_round_trip_on_real_onednn(tmp_path):
 
     tester = {"ONEDNN_MAX_CPU_ISA": "SSE41"}
     assert run(tree, *plugin, "--require-claims", env=tester, code=1).guards == ["no-claims-checked"]
-    made = bundle("ONEDNN_ENGINE", flags=[*plugin, "--golden-data-dir", tree], env=tester, code=0)
+    made = bundle("ONEDNN_ENGINE", flags=[*plugin, "--tree", tree], env=tester, code=0)
     claimgate("harvest", tree, made.path, "--apply", code=0)
     held = [r for r in run(tree, *plugin, "--require-claims", env=tester, code=0).records if r["claimed"]]
     assert {(r["engine"], r["arch"], r["outcome"]) for r in held} == {("ONEDNN_ENGINE", "sse41", "held")}

@@ -56,7 +56,7 @@ def test_no_marker_gets_into_an_archive_about_engines(marked, form, monkeypatch)
     tree = Tree(env["PWD"] / "tree")
     tree.single("zqxuser_case")
     tree.single("broken", content={"nodes": "zqxuser"})
-    flags = [*adding_only(engine), "--golden-data-dir", "tree", "--format", form]
+    flags = [*adding_only(engine), "--tree", "tree", "--format", form]
     made = bundle("ALPHA", "ZQXUSER_1", flags=flags, env=env, cwd=env["PWD"], code=1)
 
     for marker in ("zqx", UUID, "0123456789abcdef"):
@@ -152,7 +152,7 @@ def test_a_name_that_is_also_a_word_of_the_format_changes_no_verdict(tmp_path, u
 
 def test_an_observation_is_withheld_aloud_rather_than_altered(engine, tree):
     tree.sweep("sums", ["bob_1", "bobbin"])
-    flags = [*adding_only(engine), "--golden-data-dir", tree]
+    flags = [*adding_only(engine), "--tree", tree]
     made = bundle("ALPHA", flags=flags, env={"USER": "bob"}, code=0)
     assert [seen["bundle"] for seen in made.lines("observations_ALPHA.jsonl")] == ["sums#bobbin"]
     for text in (made.out, made.text("report.md"), claimgate("evidence", "inspect", made.path).out):

@@ -277,7 +277,7 @@ def test_a_checkout_whose_path_vmaf_would_cut(tmp_path):
         (["--subject", "vmaf", "--backend", "cpu", "--device-index", "-1"], "--device-index"),
         (["--subject", "vmaf", "--backend", "cpu", "--plugin", "example"], "--subject engines"),
         (["--backend", "cpu", "--vmaf-bin", "x"], "need --subject vmaf"),
-        (["--backend", "cpu", "--golden-data-dir", "nowhere"], "nowhere"),
+        (["--backend", "cpu", "--tree", "nowhere"], "nowhere"),
     ],
 )
 def test_wrong_usage_writes_nothing(flags, message):

@@ -249,7 +249,7 @@ def test_nodes_after_one_whose_shapes_depend_on_the_data_are_imported(tree, tmp_
     text = f"""g (float[1,900,4] boxes, float[1,2,900] scores, bool flag) => (float y) {{
         {nodes}
         bent = Tanh(some)
-        y = ReduceSum<keepdims=0>(bent) }}"""
+        y = ReduceMax<keepdims=0>(bent) }}"""
     assert "Left out" not in bring(tree, model_of(tmp_path / "m.onnx", text)).out
     assert ["tanh_fwd"] in [case.ops for case in cases_in(tree)]
     require((BUILD / "lib/claimgate/onnxruntime.so").exists(), "the ONNX Runtime plugin")

@@ -261,7 +261,8 @@ RMS = entry("validator_overrides", "A.*", tensors=["sum"], validator="rms", rms_
         ([], [RMS], ["relaxed"]),
         ([RMS], [RMS.replace("0.1", "0.01")], []),
         ([], [entry("exact_pass_skips", "*")], ["relaxed"]),
-        ([SKIP, KNOWN, entry("tolerance_overrides", "*", atol=0.6, rtol=0)], [], []),
+        ([SKIP, KNOWN, entry("tolerance_overrides", "*", atol=0.6, rtol=0)], [], ["relaxed"]),
+        ([SKIP, KNOWN], [], []),
         ([], ["[["], ["unreadable"]),
     ],
 )

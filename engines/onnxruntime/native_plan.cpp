@@ -120,6 +120,7 @@ void NativePlan::execute(const sdk::Buffers& buffers) {
                                      inputs.values.size(), outputs.names.data(), values.size(),
                                      values.data()));
         std::vector<Owned<OrtValue>> made;
+        made.reserve(values.size());
         for (std::size_t i = 0; i < values.size(); ++i) {
             made.emplace_back(given[i] == nullptr ? values[i] : nullptr, runtime_->ReleaseValue);
         }

@@ -19,17 +19,17 @@ constexpr char32_t byte_order_mark = 0xFEFF;
 // UTF-16 or UTF-32, in one byte order.
 template <class Unit, order Order>
 struct WideForm {
-    static Unit unit_at(const char* bytes) {
+    static Unit unit_at(std::string_view bytes, std::size_t at) {
         return boost::endian::endian_load<Unit, sizeof(Unit), Order>(
-            reinterpret_cast<const unsigned char*>(bytes));
+            reinterpret_cast<const unsigned char*>(&bytes[at]));
     }
 
     // With a byte-order mark, or else with four bytes of Latin characters.
     static bool starts(std::string_view bytes) {
         const auto is_latin = [&](std::size_t at) {
-            return unit_at(&bytes[at]) > 0 && unit_at(&bytes[at]) < 0x100;
+            return unit_at(bytes, at) > 0 && unit_at(bytes, at) < 0x100;
         };
-        return (bytes.size() >= sizeof(Unit) && unit_at(bytes.data()) == byte_order_mark) ||
+        return (bytes.size() >= sizeof(Unit) && unit_at(bytes, 0) == byte_order_mark) ||
                (bytes.size() >= 4 && is_latin(0) && is_latin(4 - sizeof(Unit)));
     }
 
@@ -37,7 +37,7 @@ struct WideForm {
     static std::string take_text(std::string& bytes) {
         std::vector<Unit> units(bytes.size() / sizeof(Unit));
         for (std::size_t i = 0; i < units.size(); ++i) {
-            units[i] = unit_at(&bytes[i * sizeof(Unit)]);
+            units[i] = unit_at(bytes, i * sizeof(Unit));
         }
         std::string text;
         auto taken = units.begin();

@@ -94,10 +94,11 @@ Verification Verifier::verify(const Engine& engine, const EngineConfig& config, 
     std::vector<std::size_t> sets = choose_input_sets(waived, !tolerances.empty(), checks);
     // A pass that is known to fail runs last, since a crash in it would hide the others.
     const auto known = failures_of_passes(case_, engine, config);
-    std::ranges::stable_partition(sets, [&](std::size_t set) {
+    std::ranges::sort(sets, {}, [&](std::size_t set) {
         const Pass pass = oracle_->input_sets()[set].pass;
-        return std::ranges::none_of(known,
-                                    [&](const ConfigEntry* entry) { return entry->passes.contains(pass); });
+        return std::pair(std::ranges::any_of(
+                             known, [&](const ConfigEntry* entry) { return entry->passes.contains(pass); }),
+                         set);
     });
     const auto is_excused = [&](Outcome outcome, Pass pass) {
         return std::ranges::any_of(known,

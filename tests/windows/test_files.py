@@ -4,11 +4,13 @@ import json
 import os
 import shutil
 import subprocess
+from pathlib import Path
 
 import pytest
 from harness import (
     CONDA,
     HERE,
+    ROOT,
     Tree,
     add_graph,
     canonical,
@@ -173,3 +175,11 @@ def test_the_reference_gives_what_it_gives_on_linux(tmp_path):
 def test_a_path_that_starts_with_a_slash_is_no_flag(tree):
     tree.single("Add")
     assert claimgate("list", tree.path.as_posix(), code=0).out.startswith("Add")
+
+
+def test_onnx_is_imported_as_on_linux(tmp_path):
+    model = shutil.copy(ROOT / "examples/import/transformer.onnx", tmp_path / "modèle.onnx")
+    words = ["import", Path(model), "--dim=batch=2", "--into"]
+    claimgate(*words, "here", env={"WINEPATH": CONDA / "windows-python"}, code=0)
+    on_linux(*words, "there")
+    assert Tree(tmp_path / "here").snapshot() == Tree(tmp_path / "there").snapshot() != {}

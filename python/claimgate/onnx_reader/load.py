@@ -181,7 +181,7 @@ class Loader:
         for node in source.node:
             self.node(node, scope, graph.nodes)
         for each in source.value_info:
-            if name := scope.names.maps[0].get(each.name):
+            if name := scope.names.maps[0].get(each.name, ""):
                 declared.setdefault(name, self.declaration(each))
                 self.model.values[name].axis_names = (
                     self.axis_names(each) or self.model.values[name].axis_names
@@ -190,7 +190,7 @@ class Loader:
         # Each output is made by a node of this graph, so that the engine has something to write.
         made = {name for node in graph.nodes for name in node.proto.output}
         for each in source.output:
-            if not (name := scope.names.get(each.name)):
+            if not (name := scope.names.get(each.name, "")):
                 raise Malformed(f'nothing gives the output "{text(each.name)}"')
             if name not in made:
                 graph.nodes.append(

@@ -76,7 +76,7 @@ class Value:
         return None if self.array is None else str(numpy_helper.from_array(self.array).raw_data.hex())
 
     def as_json(self) -> Json:
-        described = {
+        described: Json = {
             "type": type_name(self.element),
             "dims": self.dims,
             "bytes": self.hex(),

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 from onnx import TensorProto, helper
@@ -194,6 +195,7 @@ class ShapeWalk:
             or value.element == TensorProto.STRING
         ):
             return
+        results: list[Any]
         if op == "Shape" and site[0].dims is not None:
             results = [site.dims(0)[site.setting("start") : site.setting("end", None)]]
         elif op == "Size" and site[0].dims is not None:

@@ -73,8 +73,9 @@ Uid PrimitiveLowering::eltwise(const native::OnednnPostOp& step, Uid x) {
 
 Uid PrimitiveLowering::binary(std::string_view algorithm, Uid a, Uid b) {
     const native::Algorithm* known = native::find_algorithm(algorithm);
-    express_if(known != nullptr && algorithm.starts_with("binary"),
-               sformat("no graph op has the meaning of {}", algorithm));
+    if (known == nullptr || !algorithm.starts_with("binary")) {
+        throw Inexpressible(sformat("no graph op has the meaning of {}", algorithm));
+    }
     return builder.pointwise(*known->forward, {a, b});
 }
 

@@ -134,7 +134,9 @@ Candidate eltwise(Lowering& to) {
         return to.finish(to.eltwise(step, x), "y", data);
     }
     const native::Algorithm* known = native::find_algorithm(algorithm);
-    express_if(known != nullptr && known->backward, sformat("no graph op is the gradient of {}", algorithm));
+    if (known == nullptr || !known->backward) {
+        throw Inexpressible(sformat("no graph op is the gradient of {}", algorithm));
+    }
     Lowering::Argument gradient = to.argument(Role::DiffDst, line.get({"diff", "diff_src"}), data.shape.dims);
     const Uid dx = to.builder.pointwise(*known->backward, {to.read(gradient, "dy"), x},
                                         settings_for(*known, step.alpha));

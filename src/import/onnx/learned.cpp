@@ -104,7 +104,7 @@ private:
     }
 
     // Exporters store equal weights once, and rename them with an Identity.
-    const std::string& stored_as(const std::string& name) const {
+    std::string stored_as(const std::string& name) const {
         const onnx::Node* maker = maker_of(name);
         return maker != nullptr && model_[name].is_weight ? stored_as(maker->inputs.front()) : name;
     }
@@ -122,8 +122,10 @@ private:
         if (before != nullptr && !converts_quantised(before) && !before->inputs.empty()) {
             before = maker_of(before->inputs[0]);
         }
-        const std::size_t count =
-            converts_quantised(before) ? std::min(node.inputs.size(), before->inputs.size()) : 0;
+        if (before == nullptr || !converts_quantised(before)) {
+            return;
+        }
+        const std::size_t count = std::min(node.inputs.size(), before->inputs.size());
         for (std::size_t i = 1; i < count && (node.inputs[i] == before->inputs[i] ||
                                               are_equal(node.inputs[i], before->inputs[i]));
              ++i) {

@@ -100,6 +100,20 @@ bool may_hold_learned_values(const onnx::Node& node) {
            std::ranges::count(ops, node.op) > 0;
 }
 
+std::optional<AttributeValue> stand_in_for(const onnx::Node& node, const onnx::Tensor& tensor,
+                                           const FormulaNumbers& formula_numbers) {
+    const OnnxValue value{.element = tensor.type, .bytes = tensor.bytes};
+    const std::vector<double> numbers = value.numbers().value_or(std::vector<double>());
+    // An integer that is spread over a shape is itself often an extent.
+    if (node.op == "ConstantOfShape" &&
+        (!is_floating(value.type()) ||
+         (numbers.size() == 1 && formula_numbers.contains(numbers[0], value.type())))) {
+        return std::nullopt;
+    }
+    return numbers.empty() ? AttributeValue(onnx::EncodedAttribute())
+                           : stand_in_tensor(value.type(), *tensor.dims);
+}
+
 // Nothing if the attribute is a setting.
 std::optional<AttributeValue> stand_in_for(const onnx::Node& node, const onnx::Attribute& attribute,
                                            const FormulaNumbers& formula_numbers) {
@@ -140,17 +154,7 @@ std::optional<AttributeValue> stand_in_for(const onnx::Node& node, const onnx::A
                    [&](const std::string& text) {
                        return text.size() <= longest_setting_text ? Result() : none_known;
                    },
-                   [&](const onnx::Tensor& tensor) -> Result {
-                       const OnnxValue value{.element = tensor.type, .bytes = tensor.bytes};
-                       const std::vector<double> numbers = value.numbers().value_or(std::vector<double>());
-                       // An integer that is spread over a shape is itself often an extent.
-                       if (node.op == "ConstantOfShape" &&
-                           (!is_floating(value.type()) ||
-                            (numbers.size() == 1 && formula_numbers.contains(numbers[0], value.type())))) {
-                           return std::nullopt;
-                       }
-                       return numbers.empty() ? none_known : stand_in_tensor(value.type(), *tensor.dims);
-                   },
+                   [&](const onnx::Tensor& tensor) { return stand_in_for(node, tensor, formula_numbers); },
                    [&](const onnx::EncodedAttribute&) { return Result(none_known); },
                    [](const auto&) { return Result(); }},
         attribute.value);

@@ -3,6 +3,13 @@
 #include <utility>
 
 namespace claimgate::search {
+namespace {
+
+std::string outcome_with_reason(Outcome outcome, const std::string& reason) {
+    return sformat("{}{}{}", info(outcome).id, reason.empty() ? "" : ": ", reason);
+}
+
+}  // namespace
 
 Changes::Side Changes::side_of(const Record& record) {
     // Claims and expected failures rename an outcome, but do not change what the engine did.
@@ -69,8 +76,7 @@ void Changes::add_after(const Record& record) {
 
 void Changes::compare(const Result& result, const Side& before, const Side& after) {
     using enum State;
-    const std::string now =
-        sformat("{}{}{}", info(after.outcome).id, after.reason.empty() ? "" : ": ", after.reason);
+    const std::string now = outcome_with_reason(after.outcome, after.reason);
     const bool was_supported = before.state == Works || before.state == Failed;
     if (after.state == before.state && (after.state == Failed || after.state == Unknown)) {
         ++failing_in_both;

@@ -21,6 +21,7 @@ std::string dims_after(const Graph& graph, const char* name, std::int64_t value)
     const std::optional<Graph> resized = extent != nullptr ? extents.with(*extent, value) : std::nullopt;
     const Graph shown = resized.value_or(Graph());
     std::vector<std::string> all;
+    all.reserve(shown.tensors.size());
     for (const Tensor& tensor : shown.tensors) {
         all.push_back(join(tensor.dims, "x"));
     }

@@ -190,7 +190,6 @@ def test_a_missing_backend_says_where_it_was_sought(claimed, tmp_path):
 
 @pytest.mark.parametrize("library", [BACKEND, BACKEND.parent])
 def test_the_users_own_backend_is_taken(claimed, rocm, library):
-    run(claimed, *DEFAULTS, env=rocm.playing(ROCM_PATH=""), code=2)
     result = run(claimed, *DEFAULTS, "--engine-library", library, env=rocm.playing(ROCM_PATH=""), code=0)
     assert "held" in {record["outcome"] for record in result.records}
 

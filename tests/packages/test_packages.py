@@ -117,7 +117,13 @@ def test_pip_builds_it_from_a_git_repository(tmp_path):
     succeed(sys.executable, "-m", "venv", "environment")
     # Laid out and compiled like the release build, so that ccache has nearly every object.
     alike = ["-Cbuild-dir=build/release", "-Ccmake.define.CLAIMGATE_WERROR=ON"]
-    variables = {**os.environ, "TMPDIR": str(tmp_path), "CCACHE_BASEDIR": str(tmp_path)}
+    variables = {
+        **os.environ,
+        "CC": "cc",
+        "CXX": "c++",
+        "TMPDIR": str(tmp_path),
+        "CCACHE_BASEDIR": str(tmp_path),
+    }
     pip = [sys.executable, "-m", "pip", "--python", "environment/bin/python"]
     succeed(*pip, "install", "--no-deps", *alike, f"git+{ROOT.as_uri()}", env=variables)
     assert "EXAMPLE_ENGINE" in succeed("environment/bin/claimgate", "engines")

@@ -128,7 +128,7 @@ void Executable::add_call(const Call& call, const Choice& choice) {
     std::vector<Argument> arguments;
     for (const Operand& input : call.inputs) {
         const auto [own, used] = places(input);
-        add_copy(own, used);
+        add_copy(own, used, input.view);
         arguments.push_back(used);
     }
     std::vector<std::pair<Argument, Argument>> outputs;
@@ -145,9 +145,21 @@ void Executable::add_call(const Call& call, const Choice& choice) {
         }
     }
     add_kernel(choice.descriptor, std::move(arguments));
-    for (const auto& [own, used] : outputs) {
-        add_copy(used, own);
+    for (std::size_t i = 0; i < outputs.size(); ++i) {
+        add_copy(outputs[i].second, outputs[i].first, call.outputs[i].view);
     }
+}
+
+// oneDNN reorders a 4-bit type only to and from floats.
+void Executable::add_copy(const Argument& from, const Argument& to, const View& view) {
+    if (!view.has_nibbles || from.storage == to.storage) {
+        add_copy(from, to);
+        return;
+    }
+    const Layout* floats = keep_layout({view.storage, DataType::Float, view.dims, packed_strides(view.dims)});
+    const Argument between{from.id, floats, add_temporary(floats)};
+    add_copy(from, between);
+    add_copy(between, to);
 }
 
 void Executable::add_copy(const Argument& from, const Argument& to) {

@@ -27,6 +27,7 @@ private:
 
     void add_call(const Call& call, const Choice& choice);
     void add_copy(const Argument& from, const Argument& to);
+    void add_copy(const Argument& from, const Argument& to, const View& view);
     void add_kernel(std::shared_ptr<dnnl_primitive_desc> descriptor, std::vector<Argument> arguments);
     const Layout* keep_layout(const View& view);
     Storage add_temporary(const Layout* layout);

@@ -147,6 +147,7 @@ REPRODUCERS = {
     "--reorder --stag=abc --strides=:40x200x1 3x4x5": "dst:f32::blocked:bac:40x200x1",
     "--reorder --ddt=s8 --dtag=aBx8b --attr-scales=dst:per_dim_1 2x16x3x3": "dst:s8::blocked:aBcd8b",
     "--reorder --ddt=u4 4x64": "dst:u4:",
+    "--reorder --ddt=s4 --dtag=BA16a64b2a 64x128": "dst:s4::blocked:BA16a64b2a",
     "--reorder --sdt=s4 --attr-scales=src:per_tensor:f16:16x1 32x64": "src0:3:f16:16x1",
     "--reorder --ddt=f8_e5m2 64x64": "dst:f8_e5m2:",
     "--pool --alg=avg_np --dt=s8 --tag=axb ic8ih6kh2sh2": "alg:pooling_avg_exclude_padding",
@@ -162,7 +163,7 @@ REPRODUCERS = {
     "--matmul --dt=s8:u8:f32 --attr-scales=src:common:0.5:f16+wei:per_oc 8x32:32x16": "src0:0:f16",
     "--matmul --attr-scales=src:host_scalar:2 --bia-dt=f32 --bia_mask=1 40x700:700x3": "f32:host_scalar",
     (
-        "--matmul --dt=f32:u4:f32 --attr-fpmath=strict:true --attr-scales=wei:per_ocic:f16:32x1"
+        "--matmul --dt=f32:u4:f32 --wtag=ab --attr-fpmath=strict:true --attr-scales=wei:per_ocic:f16:32x1"
         " --attr-zero-points=wei:per_ocic:u4:32x1 4x64:64x16"
     ): "wei:3:u4:32x1",
     "--matmul --attr-post-ops=add:f32:per_tensor 2x3x4x5x600:2x3x4x600x700": "binary_add:f32:31",

@@ -96,7 +96,7 @@ bool report() {
             const Score result = score(bug);
             const bool is_caught = result.caught == bug.graphs.size();
             std::puts(sformat("| {} | {} | {} | {} | {} |", bug.name, bug.graphs.size(), result.caught,
-                              is_caught ? join(names_of(result.by), ", ")
+                              is_caught ? join(pass_names.of_all(result.by), ", ")
                                         : sformat("**missed**: {}", bug.why_it_is_missed),
                               result.false_alarms)
                           .c_str());

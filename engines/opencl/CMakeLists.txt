@@ -11,9 +11,7 @@ add_library(claimgate_opencl STATIC ${sources})
 target_link_libraries(claimgate_opencl PUBLIC claimgate_sdk claimgate_numerics)
 target_include_directories(claimgate_opencl SYSTEM PUBLIC ${CLAIMGATE_OPENCL_INCLUDE_DIR})
 target_compile_definitions(claimgate_opencl PUBLIC CL_TARGET_OPENCL_VERSION=120)
-foreach(name common sums attention pointwise)
-    claimgate_embed(claimgate_opencl ${name}_cl kernels/${name}.cl)
-endforeach()
+claimgate_embed(claimgate_opencl gemm_cl gemm.cl)
 
 # It speaks the plugin ABI so as to run in a worker, but is no engine, and so lies in a folder of its own.
 add_library(claimgate_gpu_reference MODULE plugin.cpp)

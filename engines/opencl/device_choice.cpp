@@ -46,8 +46,7 @@ std::vector<DeviceInfo> all_devices() {
                  .platform = name.data(),
                  .is_gpu = (property<cl_device_type>(id, CL_DEVICE_TYPE) & CL_DEVICE_TYPE_GPU) != 0,
                  .has_double = property<cl_device_fp_config>(id, CL_DEVICE_DOUBLE_FP_CONFIG) != 0,
-                 .memory_bytes = property<cl_ulong>(id, CL_DEVICE_GLOBAL_MEM_SIZE),
-                 .largest_buffer = property<cl_ulong>(id, CL_DEVICE_MAX_MEM_ALLOC_SIZE)});
+                 .largest_group = property<std::size_t>(id, CL_DEVICE_MAX_WORK_GROUP_SIZE)});
         }
     }
     return devices;

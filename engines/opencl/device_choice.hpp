@@ -13,8 +13,7 @@ struct DeviceInfo {
     std::string platform;
     bool is_gpu = false;
     bool has_double = false;
-    std::uint64_t memory_bytes = 0;
-    std::uint64_t largest_buffer = 0;
+    std::size_t largest_group = 0;
 };
 
 // Counts through the GPUs of the platforms whose name contains `platform`, or, if they have none, through

@@ -2,18 +2,35 @@
 // they exchange.
 #include "sdk/plugin.hpp"
 
-#include "opencl/reference.hpp"
+#include "graph/batches.hpp"
+#include "numerics/reference.hpp"
+#include "opencl/device.hpp"
 #include "os/system.hpp"
 
 namespace claimgate::opencl {
 namespace {
 
+numerics::Settings settings_in(const json::Value& request) {
+    numerics::Settings settings{.sdpa = request["sdpa"].word(numerics::sdpa_meanings),
+                                .exact_sums = request["exact_sums"].boolean(),
+                                .keeps_poles = request["keeps_poles"].boolean()};
+    const std::string_view archs = request["archs"].string();
+    settings.engine.units = numerics::matrix_units_of(archs.substr(0, archs.find(' ')));
+    for (const json::Value& name : request["allowances"].items()) {
+        settings.engine.allowances.insert(name.word(allowance_names));
+    }
+    if (const DataType type = request["sums_kept_in"].word(data_types); type != DataType::Unset) {
+        settings.engine.sums_kept_in = type;
+    }
+    return settings;
+}
+
 class Plan final : public sdk::Plan {
 public:
     Plan(Device& device, const json::Value& request)
-        : device_(device),
-          graph_(parse_graph(request["graph"])),
-          settings_{request["sdpa"].word(numerics::sdpa_meanings), request["exact_sums"].boolean()} {}
+        : graph_(sdk::parse(request["graph"].string())), settings_(settings_in(request)) {
+        settings_.multiplier = &device;
+    }
 
     void execute(const sdk::Buffers& buffers) override {
         TensorViews inputs;
@@ -21,49 +38,47 @@ public:
             const claimgate_buffer& buffer = buffers[input->uid];
             inputs[input->uid] = {static_cast<const std::byte*>(buffer.data), buffer.size};
         }
-        for (const auto& [uid, array] : compute_reference(graph_, inputs, settings_, device_)) {
+        const auto stream = [&](const numerics::TileReader& sink) {
+            numerics::stream_reference(graph_, inputs, settings_, sink);
+        };
+        for (const auto& [uid, array] : numerics::collect(graph_, stream)) {
             double* errors = std::ranges::copy(array.values, static_cast<double*>(buffers[uid].data)).out;
             std::ranges::copy(array.errors, errors);
         }
     }
 
 private:
-    Device& device_;
     Graph graph_;
     numerics::Settings settings_;
 };
 
 class Session final : public sdk::Session {
 public:
-    Session(const DeviceInfo& info, Precision precision) : device_(info, precision) {}
+    explicit Session(DeviceInfo info) : info_(std::move(info)) {}
 
     std::vector<sdk::Verdict> query(std::string_view graph_json) override {
-        const auto feature = missing_feature(sdk::parse(graph_json), device_);
+        const Graph graph = sdk::parse(graph_json);
+        const auto feature = has_batches(graph) ? "ragged tensors" : numerics::missing_feature(graph);
         return {{.status = feature ? CLAIMGATE_DECLINED : CLAIMGATE_OK, .reason = feature.value_or("")}};
     }
 
     std::unique_ptr<sdk::Plan> build(std::uint32_t /*engine*/, std::string_view request) override {
-        return std::make_unique<Plan>(device_, json::Document(std::string(request), "request").root());
+        return std::make_unique<Plan>(device_ ? *device_ : device_.emplace(info_),
+                                      json::Document(std::string(request), "request").root());
     }
 
 private:
-    Device device_;
+    DeviceInfo info_;
+    std::optional<Device> device_;  // A context takes the GPU's memory, so it waits until it is needed.
 };
-
-Precision precision_for(const DeviceInfo& device) {
-    const auto wish = os::environment_variable("CLAIMGATE_OPENCL_PRECISION");
-    if (wish && *wish != "float") {
-        throw Error(sformat("CLAIMGATE_OPENCL_PRECISION is \"{}\", but can only be float, or unset", *wish));
-    }
-    return device.has_double && !wish ? Precision::Double : Precision::CompensatedFloat;
-}
 
 std::unique_ptr<sdk::Session> open(const claimgate_host& host, const claimgate_open_options& options) {
     const DeviceInfo device = choose_device(
         options.device_index, os::environment_variable("CLAIMGATE_OPENCL_PLATFORM").value_or(""));
-    const Precision precision = precision_for(device);
-    const std::string description = sformat("{} ({}), in {}", device.name, device.platform,
-                                            precision == Precision::Double ? "float64" : "compensated float");
+    const std::string description = sformat("{} ({})", device.name, device.platform);
+    if (!device.has_double) {
+        throw sdk::Refusal(CLAIMGATE_UNAVAILABLE, description + " has no float64");
+    }
     const claimgate_session_info session{.struct_size = sizeof session, .max_workers = 1};
     host.describe_session(&host, &session);
     const claimgate_engine_info engine{.struct_size = sizeof engine,
@@ -71,7 +86,7 @@ std::unique_ptr<sdk::Session> open(const claimgate_host& host, const claimgate_o
                                        .arch = device.is_gpu ? "gpu" : "other",
                                        .device = description.c_str()};
     host.add_engine(&host, &engine);
-    return std::make_unique<Session>(device, precision);
+    return std::make_unique<Session>(device);
 }
 
 }  // namespace

@@ -5,6 +5,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "base/text.hpp"
 
@@ -27,6 +28,16 @@ struct Spelling {
             }
         }
         return std::nullopt;
+    }
+
+    template <class Values>
+    std::vector<std::string_view> of_all(const Values& values) const {
+        std::vector<std::string_view> names;
+        names.reserve(values.size());
+        for (const Enum value : values) {
+            names.push_back((*this)[value]);
+        }
+        return names;
     }
 
     // The complaint about a word that find() does not know.

@@ -93,7 +93,8 @@ std::string ConfigEntry::describe() const {
     std::string text = sformat("{} for {}{}", entry_kinds[kind], join(filters, ", "), describe_scope());
     text += listed("outcomes", outcomes, [](Outcome outcome) { return info(outcome).id; });
     text += listed("tensors", tensors, std::identity());
-    text += listed("passes", names_of(passes), std::identity());
+    text += listed("passes", pass_names.of_all(passes), std::identity());
+    text += listed("allow", allowance_names.of_all(allowances), std::identity());
     if (until) {
         text += "; until " + iso_date(*until);
     }

@@ -9,6 +9,7 @@
 #include "claims/claims.hpp"
 #include "results/outcome.hpp"
 #include "results/plugin_info.hpp"
+#include "tensor/allowance.hpp"
 #include "tensor/tensor.hpp"
 
 namespace claimgate {
@@ -28,7 +29,7 @@ inline constexpr auto validator_kinds =
 // One `[[table]]` of an engine's configuration. Each kind uses only some members, and an empty list sets
 // no limit.
 struct ConfigEntry {
-    enum class Kind { Skip, ExpectedFailure, Tolerance, Validator, ExactPassSkip, PassSkip };
+    enum class Kind { Skip, ExpectedFailure, Tolerance, Validator, ExactPassSkip, PassSkip, Arithmetic };
     using Words = std::vector<std::string>;
 
     Kind kind = Kind::Skip;
@@ -42,6 +43,7 @@ struct ConfigEntry {
     std::optional<std::chrono::year_month_day> until;  // The last day on which it applies, in UTC.
     Words tensors;
     Passes passes;
+    Allowances allowances;
     FixedTolerance tolerance;
     Validator validator;
 
@@ -66,7 +68,7 @@ struct ConfigEntry {
 
 inline constexpr auto entry_kinds =
     spell<ConfigEntry::Kind>("table", "test_skips", "expected_failures", "tolerance_overrides",
-                             "validator_overrides", "exact_pass_skips", "pass_skips");
+                             "validator_overrides", "exact_pass_skips", "pass_skips", "arithmetic");
 
 // "2027-01-31".
 std::string iso_date(std::chrono::year_month_day date);

@@ -47,6 +47,22 @@ Passes read_passes(const TomlTable& table) {
     return passes;
 }
 
+Allowances read_allowances(const TomlTable& table) {
+    Allowances allowances;
+    for (const std::string& word : table.words("allow")) {
+        const auto allowance = allowance_names.find(word);
+        if (!allowance) {
+            table.fail_at("allow", sformat("unknown allowance \"{}\"; the known ones are {}", word,
+                                           join(allowance_names.words, ", ")));
+        }
+        allowances.insert(*allowance);
+    }
+    if (allowances.empty()) {
+        table.fail_at("allow", "allow must name at least one of " + join(allowance_names.words, ", "));
+    }
+    return allowances;
+}
+
 // People write a date with quotes as often as without.
 std::chrono::year_month_day read_until(const TomlTable& table) {
     std::optional<toml::date> date = table["until"].value<toml::date>();
@@ -125,8 +141,16 @@ ConfigEntry read_entry(ConfigEntry::Kind kind, const toml::node& node, std::vect
             table.fail_at("passes", "the ordinary pass cannot be skipped; see test_skips");
         }
         break;
+    case ConfigEntry::Kind::Arithmetic:
+        // A slip in any of the optional keys would allow more than was meant.
+        table.check_keys({"allow", "reason", "filters", "archs", "platforms", "versions"}, {}, warnings);
+        read_scope();
+        entry.versions = table.words("versions");
+        entry.allowances = read_allowances(table);
+        break;
     }
-    entry.filters = table.patterns("filters");
+    const bool is_for_all = kind == ConfigEntry::Kind::Arithmetic && !table.has("filters");
+    entry.filters = is_for_all ? ConfigEntry::Words{"*"} : table.patterns("filters");
     return entry;
 }
 
@@ -136,8 +160,11 @@ std::vector<ConfigEntry> read_entries(const fs::path& file, const FileSource& fi
                                       std::vector<Error>& warnings) {
     const toml::table document = parse_toml(file, files);
     const TomlTable root(document);
+    // Upstream's own bounds for convolutions take coefficients from the last three. Ours are derived.
     root.check_keys({"meta", "test_skips", "tolerance_overrides", "validator_overrides", "exact_pass_skips"},
-                    {"expected_failures", "pass_skips"}, warnings);
+                    {"expected_failures", "pass_skips", "arithmetic", "conv_fwd_tolerance",
+                     "conv_dgrad_tolerance", "conv_wrw_tolerance"},
+                    warnings);
     if (!root.has("meta")) {
         throw Error({file.string()}, "the file must start with `[meta]` and `version = 1`");
     }

@@ -4,6 +4,8 @@
 #include <ranges>
 #include <set>
 
+#include "numerics/reference.hpp"
+
 namespace claimgate {
 namespace {
 
@@ -142,6 +144,25 @@ std::set<std::string> newly_skipped_passes(const EngineConfig& before, const Cas
             if (std::ranges::none_of(before.pass_skips(was.test_name), did_as_much)) {
                 phrases.insert(
                     sformat("the {} pass is skipped{}", pass_names[pass], entry->describe_scope()));
+            }
+        }
+    }
+    return phrases;
+}
+
+std::set<std::string> new_allowances(const EngineConfig& before, const Case& was, const EngineConfig& now,
+                                     const Case& is) {
+    constexpr auto kind = ConfigEntry::Kind::Arithmetic;
+    std::set<std::string> phrases;
+    for (const ConfigEntry* entry : now.matching(kind, is.test_name)) {
+        for (const Allowance allowance : numerics::allowances_that_touch(is.graph, entry->allowances)) {
+            const auto did_as_much = [&](const ConfigEntry* old) {
+                return old->allowances.contains(allowance) && is_on_no_more_targets(*entry, *old) &&
+                       forgives_no_more(*entry, *old);
+            };
+            if (std::ranges::none_of(before.matching(kind, was.test_name), did_as_much)) {
+                phrases.insert(
+                    sformat("{} is allowed{}", allowance_names[allowance], entry->describe_scope()));
             }
         }
     }

@@ -25,5 +25,8 @@ const ConfigEntry* newly_applying(ConfigEntry::Kind kind, const Target& target, 
 // A phrase for each that is skipped now, on some machine or version where it was not.
 std::set<std::string> newly_skipped_passes(const EngineConfig& before, const Case& was,
                                            const EngineConfig& now, const Case& is);
+// The same, for each allowance that widens a bound of the case.
+std::set<std::string> new_allowances(const EngineConfig& before, const Case& was, const EngineConfig& now,
+                                     const Case& is);
 
 }  // namespace claimgate

@@ -124,6 +124,7 @@ Phrases relaxations_in_config(const EngineConfig& before, const Case& was, const
         }
     }
     std::ranges::copy(newly_skipped_passes(before, was, now, is), std::back_inserter(found));
+    std::ranges::copy(new_allowances(before, was, now, is), std::back_inserter(found));
     return found;
 }
 

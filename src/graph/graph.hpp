@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <memory>
 #include <string>
 #include <vector>
@@ -21,6 +22,9 @@ struct Node {
     std::vector<Uid> writes;
     op::Any op;
     OtherKeys other_keys;
+
+    bool reads_from(Uid uid) const { return std::ranges::find(reads, uid) != reads.end(); }
+    bool writes_to(Uid uid) const { return std::ranges::find(writes, uid) != writes.end(); }
 
     // The type without "Attributes", such as "ConvolutionFwd".
     std::string op_name() const;

@@ -1,6 +1,10 @@
 #pragma once
 
 #include "base/spelling.hpp"
+#include "numerics/reference/gemm/gemm.hpp"
+#include "numerics/reference/matrix_units.hpp"
+#include "tensor/allowance.hpp"
+#include "tensor/data_type.hpp"
 
 namespace claimgate::numerics {
 
@@ -12,13 +16,29 @@ enum class SdpaMeaning {
 
 inline constexpr auto sdpa_meanings = spell<SdpaMeaning>("SDPA meaning", "earlier", "later");
 
+// How one engine may compute, beyond what every engine may.
+struct EngineArithmetic {
+    const MatrixUnits* units = nullptr;
+    Allowances allowances;
+    // The 16-bit type of every running sum. No configuration can allow this; it only explains a mismatch.
+    std::optional<DataType> sums_kept_in;
+
+    bool allows(Allowance allowance) const { return allowances.contains(allowance); }
+    bool operator==(const EngineArithmetic&) const = default;
+};
+
 struct Settings {
     SdpaMeaning sdpa = SdpaMeaning::Earlier;
-    // Allow no error in a sum of integers that fits the compute type. Winograd and FFT cannot meet this.
+    EngineArithmetic engine;
+    // Allow no error in a sum of integers that the engine's arithmetic holds.
     bool exact_sums = false;
-    // Whether an infinity that finite operands give, as log(0) does, is a result that later nodes must
-    // handle.
+    // Whether what finite operands leave undefined, such as log(0) or a row with every key masked, is a
+    // result that kernels must agree on.
     bool keeps_poles = true;
+    // Where the reference's own matrix products run. Null for the CPU.
+    Multiplier* multiplier = nullptr;
+
+    bool operator==(const Settings&) const = default;
 };
 
 }  // namespace claimgate::numerics

@@ -154,6 +154,7 @@ std::vector<std::string> liberties_of(const Tally& tally) {
     add(count_of(Outcome::ExpectedFailure, tally), "failed as expected");
     add(count_of(Outcome::Skipped, tally), "skipped");
     add(fixed, "judged by a fixed tolerance");
+    add(tally.with_an_allowance, "with an allowance");
     add(tally.sampled.records, "sampled");
     add(tally.with_a_pass_waived, "with a pass waived");
     add(count_of(Outcome::NoOracle, tally), "with the comparison waived");

@@ -3,6 +3,7 @@
 #include <array>
 #include <string_view>
 
+#include "tensor/allowance.hpp"
 #include "tensor/pass.hpp"
 
 // What a comparison had besides the derived bounds, or went without. The summary counts each.
@@ -49,7 +50,17 @@ inline constexpr std::string_view fixed_inputs = "the metadata sets its inputs";
 // The last line counts these as waived. It counts tolerances by themselves.
 inline constexpr std::array waivers{opted_out, left_out_by_flag, golden_mode, fixed_inputs};
 
-// It is told after "had".
+// These are told after "had".
+inline constexpr std::string_view allowance_prefix = "the allowance ";
+inline std::string allowance(Allowance allowance) {
+    return sformat("{}{}", allowance_prefix, allowance_names[allowance]);
+}
+inline constexpr std::string_view reported_transforms =
+    "the allowance winograd or fft, which the plugin reports";
+inline std::string matrix_units(std::string_view arch) {
+    return sformat("the bounds of the matrix units of {}", arch);
+}
+
 inline std::string without(Pass pass, std::string_view cause) {
     return sformat("no {} pass, because {}", pass_names[pass], cause);
 }

@@ -46,7 +46,7 @@ std::string header_line(const RunInfo& run) {
     write_fleet(out, run.fleet);
     out.field("mode", modes[run.mode]).field("max_level", levels[run.max_level]);
     out.field("verification_flags", run.verification_flags).field("enforce", run.enforce);
-    out.field("passes", names_of(run.passes));
+    out.field("passes", pass_names.of_all(run.passes));
     out.field("allowances", run.allowances).field("strict", run.strict).key("configs").begin_object();
     for (const auto& [engine, config] : run.configs) {
         out.key(engine).begin_object().field("file", config.file).field("digest", config.digest).end_object();
@@ -99,7 +99,7 @@ std::string ResultsFile::result_line(const Record& record) {
     field_if_any(out, "notes", record.checks.notes);
     field_if_any(out, "liberties", record.checks.liberties);
     const Checks& checks = record.checks;
-    field_if_any(out, "passes", names_of(checks.passes));
+    field_if_any(out, "passes", pass_names.of_all(checks.passes));
     if (checks.failed_pass) {
         out.field("failed_pass", pass_names[*checks.failed_pass]);
     }

@@ -38,7 +38,7 @@ RunRules rules_of(const RunInfo& run) {
     rules.everywhere["engines"] = join(std::views::keys(archs), ", ");
     rules.everywhere["mode"] = sformat("{} {}", modes[mode], engine.value_or(""));
     rules.everywhere["--max-level"] = levels[max_level];
-    rules.everywhere["passes"] = join(names_of(passes), ",");
+    rules.everywhere["passes"] = join(pass_names.of_all(passes), ",");
     rules.everywhere["verification flags"] = join(verification_flags, " ");
     rules.everywhere["--allow flags"] = join(allowances, " ");
     rules.everywhere["configuration (--config, or the tree's own)"] = join(digests, ", ");

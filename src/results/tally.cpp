@@ -62,9 +62,11 @@ void count(EngineTally& tally, const Record& record) {
 
 void Tally::count_checks(const Checks& checks) {
     bool has_a_pass_waived = false;
+    bool has_an_allowance = false;
     for (const auto* phrases : {&checks.notes, &checks.liberties}) {
         for (const std::string& phrase : *phrases) {
             ++notes[phrase];
+            has_an_allowance = has_an_allowance || phrase.starts_with(notes::allowance_prefix);
             has_a_pass_waived =
                 has_a_pass_waived || std::ranges::any_of(notes::waivers, [&](std::string_view cause) {
                     return phrase.ends_with(cause);
@@ -72,6 +74,7 @@ void Tally::count_checks(const Checks& checks) {
         }
     }
     with_a_pass_waived += has_a_pass_waived ? 1 : 0;
+    with_an_allowance += has_an_allowance ? 1 : 0;
     for (const Pass pass : checks.passes) {
         ++verified_by[pass];
     }

@@ -41,6 +41,7 @@ struct Tally {
     std::map<std::string, std::uint64_t> notes;
     std::map<Pass, std::uint64_t> verified_by;
     std::uint64_t with_a_pass_waived = 0;
+    std::uint64_t with_an_allowance = 0;
     // Some of the output elements of some records.
     struct Share {
         std::uint64_t records = 0;

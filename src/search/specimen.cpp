@@ -58,7 +58,7 @@ Specimen Specimen::of(const Case& subject) {
     keys["enforcement_level"] = json_of(levels[given.level()]);
     keys["seed"] = json_of(static_cast<std::int64_t>(given.seed));
     if (!given.passes.empty()) {
-        keys["passes"] = json_of(names_of(given.passes));
+        keys["passes"] = json_of(pass_names.of_all(given.passes));
     }
     if (given.sample) {
         keys["sample"] = "true";

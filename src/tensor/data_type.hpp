@@ -61,6 +61,14 @@ constexpr int bit_width(DataType type) {
     }
 }
 
+constexpr bool has_16_bits(DataType type) {
+    return type == DataType::Half || type == DataType::BFloat16;
+}
+
+constexpr bool is_narrower_than_float(DataType type) {
+    return is_floating(type) && bit_width(type) < 32;
+}
+
 // The bytes that an element takes in a buffer or a file, where narrow types are not packed.
 constexpr int element_size(DataType type) {
     return (bit_width(type) + 7) / 8;

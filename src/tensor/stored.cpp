@@ -30,6 +30,18 @@ std::int64_t size_of(const std::vector<StoredBox>& parts) {
     return size;
 }
 
+std::vector<bool> offsets_in(const std::vector<StoredBox>& parts, const Tensor& tensor) {
+    std::vector<bool> found(tensor.storage_elements());
+    for (const StoredBox& part : parts) {
+        for_each_run(part.box.dims, {tensor.strides}, [&](const StridedRun& run) {
+            for (std::int64_t i = 0; i < run.length && part.offset + run.at(0, i) < std::ssize(found); ++i) {
+                found[part.offset + run.at(0, i)] = true;
+            }
+        });
+    }
+    return found;
+}
+
 void for_each_stored_run(const std::vector<StoredBox>& parts, const Dims& buffer_strides, const Box& box,
                          const Dims& box_strides, const std::function<void(const StridedRun&)>& visit) {
     for (const StoredBox& part : parts) {

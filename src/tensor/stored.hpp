@@ -17,6 +17,9 @@ struct StoredBox {
 std::vector<StoredBox> stored_parts(const Tensor& tensor, const Box& box);
 std::int64_t size_of(const std::vector<StoredBox>& parts);
 
+// For each offset in the tensor's buffer, whether one of the parts has an element there.
+std::vector<bool> offsets_in(const std::vector<StoredBox>& parts, const Tensor& tensor);
+
 // Visits the parts' elements. Layout 0, whose step is always 1, is an array that holds `box` with
 // `box_strides`. Layout 1 is the buffer.
 void for_each_stored_run(const std::vector<StoredBox>& parts, const Dims& buffer_strides, const Box& box,

@@ -1,10 +1,11 @@
 // The reference itself is engines/opencl, a private plugin whose one engine has the arch "gpu" on a real GPU.
-// It is queried with a graph. It builds {"graph": ..., "sdpa": ..., "exact_sums": ...}, takes inputs as an
-// engine does, and fills each output's buffer with the values and then the errors of Array::like(output).
+// It is queried with a graph. It builds a graph together with its Settings, takes inputs as an engine does,
+// and fills each output's buffer with the values and then the errors of Array::like(output).
 #include "verify/gpu_reference.hpp"
 
 #include <algorithm>
 
+#include "base/json_writer.hpp"
 #include "catalog/buffer_keys.hpp"
 #include "host/plugin.hpp"
 #include "host/plugin_files.hpp"
@@ -66,6 +67,16 @@ std::string failure_in(const Answer& answer) {
                    printed.empty() ? "" : "\n", printed);
 }
 
+std::string request_text(std::string_view graph_text, const numerics::Settings& settings) {
+    const auto& [sdpa, engine, exact_sums, keeps_poles, multiplier] = settings;
+    json::Writer out;
+    out.begin_object().field("graph", graph_text).field("sdpa", numerics::sdpa_meanings[sdpa]);
+    out.field("archs", engine.units != nullptr ? engine.units->archs : "");
+    out.field("allowances", allowance_names.of_all(engine.allowances));
+    out.field("sums_kept_in", data_types[engine.sums_kept_in.value_or(DataType::Unset)]);
+    return out.field("exact_sums", exact_sums).field("keeps_poles", keeps_poles).end_object().text();
+}
+
 BufferTable lay_out_arrays(const Graph& graph) {
     BufferTable table;
     const auto place = [&](Uid uid, std::uint64_t size) {
@@ -105,10 +116,10 @@ std::optional<std::string> why_no_gpu_reference(const Case& subject, const Verif
 double gpu_reference_bytes(const Graph& graph) {
     constexpr double bytes_per_element = 3 * 2 * sizeof(double);
     double elements = 0;
-    for (const Tensor& tensor : graph.tensors) {
-        elements += static_cast<double>(tensor.element_count());
+    for (const Tensor* output : graph.outputs()) {
+        elements += static_cast<double>(output->element_count());
     }
-    return bytes_per_element * elements;
+    return bytes_per_element * elements + numerics::tensor_bytes(graph);
 }
 
 Arrays compute_gpu_reference(const Case& subject, std::string_view graph_text, const TensorViews& inputs,
@@ -125,8 +136,7 @@ Arrays compute_gpu_reference(const Case& subject, std::string_view graph_text, c
         std::ranges::copy(inputs.at(place.uid), &memory.bytes()[place.offset]);
     }
 
-    const std::string text = sformat(R"({{"graph":{},"sdpa":"{}","exact_sums":{}}})", graph_text,
-                                     numerics::sdpa_meanings[settings.sdpa], settings.exact_sums);
+    const std::string text = request_text(graph_text, settings);
     const Request request{
         .kind = Request::Kind::Execute, .graph = text, .buffers = table, .case_key = subject.key};
     const Answer answer =

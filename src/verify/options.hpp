@@ -27,6 +27,7 @@ struct VerificationOptions {
     Passes passes = default_passes();
     int repeats = 1;
     std::optional<std::filesystem::path> keep_failures;
+    bool names_causes = true;  // Of a mismatch, which takes further runs.
     // For the GPU reference's worker, as for an engine's.
     int device_index = 0;
     double timeout_seconds = 300;

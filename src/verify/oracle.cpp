@@ -43,14 +43,18 @@ constexpr double room_for_answers = 48 << 20;
 }  // namespace
 
 Oracle::Oracle(Case& subject, std::string_view graph_text, const VerificationOptions& options, bool compares)
-    : case_(subject), graph_text_(graph_text), options_(options), compares_(compares) {
+    : case_(subject),
+      graph_text_(graph_text),
+      options_(options),
+      compares_(compares),
+      settings_{options.sdpa} {
     using enum GoldenFiles::State;
     const GoldenFiles::State golden = choose();
-    const bool reads_files = golden == Complete || golden == InputsOnly;
-    fault_of_inputs_ = reads_files ? Outcome::BadGoldenData : Outcome::BadCase;
-    blaming(fault_of_inputs_, [&] { lay_out_batches(subject, reads_files); });
+    reads_files_ = golden == Complete || golden == InputsOnly;
+    fault_of_inputs_ = reads_files_ ? Outcome::BadGoldenData : Outcome::BadCase;
+    blaming(fault_of_inputs_, [&] { lay_out_batches(subject, reads_files_); });
     const Graph& graph = case_.graph;
-    list_input_sets(reads_files);
+    list_input_sets();
     const double answer = bytes_of_an_answer(graph);
     sets_to_keep_ = samples() || !compares_
                         ? 0
@@ -74,7 +78,12 @@ Oracle::Oracle(Case& subject, std::string_view graph_text, const VerificationOpt
     if (!compares_) {
         return;
     }
-    if (!reads_files && case_.metadata.inputs != nullptr && !case_.metadata.inputs->members().empty()) {
+    if (options_.mode == VerificationMode::Golden) {
+        note_passes_lost(notes::golden_mode);
+    } else if (!why_no_reference() && !fills_of(case_).empty()) {
+        note_passes_lost(notes::fixed_inputs);
+    }
+    if (!reads_files_ && case_.metadata.inputs != nullptr && !case_.metadata.inputs->members().empty()) {
         liberties.emplace_back(notes::own_inputs.phrase);
     }
     if (case_.metadata.live_rows != nullptr) {
@@ -107,7 +116,8 @@ GoldenFiles::State Oracle::choose() {
         // The GPU's reference holds whole arrays, and takes no sample.
         const bool needs_tiles = case_.metadata.sample || why_too_large(bytes_to_check(case_.graph) +
                                                                         gpu_reference_bytes(case_.graph));
-        if (mode == VerificationMode::Gpu || (mode == VerificationMode::Auto && (obstacle || !needs_tiles))) {
+        const bool suits_gpu = !needs_tiles && numerics::multiply_adds(case_.graph) > 0;
+        if (mode == VerificationMode::Gpu || (mode == VerificationMode::Auto && (obstacle || suits_gpu))) {
             const std::optional<std::string> on_gpu = why_no_gpu_reference(case_, options_);
             uses_gpu_ = !on_gpu;
             obstacle = uses_gpu_ || mode == VerificationMode::Gpu ? on_gpu : obstacle;
@@ -140,32 +150,36 @@ void Oracle::fall_back_on_cpu(const Error& failure) {
     notes.emplace_back(notes::cpu_stood_in.phrase);
 }
 
-void Oracle::list_input_sets(bool reads_files) {
-    const numerics::Settings settings{options_.sdpa};
+void Oracle::judge_by(const numerics::Settings& settings) {
+    if (settings != settings_) {
+        settings_ = settings;
+        kept_.clear();
+        list_input_sets();
+    }
+}
+
+void Oracle::list_input_sets() {
     const Fills fills = blaming(Outcome::BadCase, [&] { return fills_of(case_); });
     // An engine is never run on values that an op refuses, since it might rightly crash.
-    const auto check = [this, settings](const TensorSpans& buffers) {
+    const auto check = [this](const TensorSpans& buffers) {
         if (!case_.metadata.no_cpu_reference) {
-            numerics::check_domains(case_.graph, views_of(buffers), settings);
+            numerics::check_domains(case_.graph, views_of(buffers), settings_);
         }
     };
     const auto draw_ordinary = [=, this](const TensorSpans& buffers) {
         blaming(fault_of_inputs_, [&] {
-            reads_files ? case_.golden.read(case_.graph, buffers)
-                        : numerics::draw_inputs(case_.graph, case_.metadata.seed, fills, settings, buffers);
+            reads_files_ ? case_.golden.read(case_.graph, buffers)
+                         : numerics::draw_inputs(case_.graph, case_.metadata.seed, fills, settings_, buffers);
             check(buffers);
         });
     };
-    sets_.push_back({Pass::Ordinary, "", draw_ordinary});
-    if (compares_ && options_.mode == VerificationMode::Golden) {
-        note_passes_lost(settings, notes::golden_mode);
-    }
+    sets_ = {{Pass::Ordinary, "", draw_ordinary}};
     if (!compares_ || why_no_reference()) {
         return;
     }
     const auto stored_indices =
-        reads_files ? numerics::index_inputs(case_.graph) : std::map<Uid, std::int64_t>();
-    for (numerics::InputSet& set : numerics::input_sets(case_.graph, case_.metadata.seed, fills, settings)) {
+        reads_files_ ? numerics::index_inputs(case_.graph) : std::map<Uid, std::int64_t>();
+    for (numerics::InputSet& set : numerics::input_sets(case_.graph, case_.metadata.seed, fills, settings_)) {
         set.draw = [=, this, draw = std::move(set.draw)](const TensorSpans& buffers) {
             draw(buffers);
             for (const auto& [uid, extent] : stored_indices) {
@@ -175,16 +189,13 @@ void Oracle::list_input_sets(bool reads_files) {
         };
         sets_.push_back(std::move(set));
     }
-    if (!fills.empty()) {
-        note_passes_lost(settings, notes::fixed_inputs);
-    }
 }
 
 // Those that were asked for and are not listed, though the graph by itself has them.
-void Oracle::note_passes_lost(const numerics::Settings& settings, std::string_view cause) {
+void Oracle::note_passes_lost(std::string_view cause) {
     Passes lost;
     for (const numerics::InputSet& set :
-         numerics::input_sets(case_.graph, case_.metadata.seed, {}, settings)) {
+         numerics::input_sets(case_.graph, case_.metadata.seed, {}, settings_)) {
         const bool is_wanted = options_.passes.contains(set.pass) || case_.metadata.passes.contains(set.pass);
         if (is_wanted && std::ranges::count(sets_, set.pass, &numerics::InputSet::pass) == 0 &&
             lost.insert(set.pass).second) {
@@ -195,13 +206,12 @@ void Oracle::note_passes_lost(const numerics::Settings& settings, std::string_vi
 
 void Oracle::compute(const Question& question, const numerics::TileSink& sink) {
     const Pass pass = sets_[question.input_set].pass;
-    const numerics::Settings settings = numerics::settings_for(pass, {options_.sdpa});
+    const numerics::Settings settings = numerics::settings_for(pass, settings_);
     const auto take = [&](Uid uid, const Box& box, Array& array) {
         numerics::forget_what_overflows(case_.graph.tensor(uid).type, pass, array);
         sink(uid, box, array);
     };
-    // Only the CPU's reference knows which results are certain not to be finite.
-    if (uses_gpu_ && (pass != Pass::NonFinite || why_no_cpu_reference(case_))) {
+    if (uses_gpu_) {
         try {
             for (auto& [uid, array] :
                  compute_gpu_reference(case_, graph_text_, question.inputs, settings, options_)) {

@@ -27,6 +27,9 @@ public:
 
     bool compares() const { return compares_; }
 
+    // Bounds, and the inputs that suit them, depend on the engine. This comes before the next two.
+    void judge_by(const numerics::Settings& settings);
+
     // The ordinary one, and then those of every other pass, which take a reference. Drawing any other than
     // the first throws a plain Error if an op refuses its values.
     const std::vector<numerics::InputSet>& input_sets() const { return sets_; }
@@ -64,8 +67,8 @@ private:
     GoldenFiles::State choose();
     std::optional<std::string> why_no_reference() const;
     void fall_back_on_cpu(const Error& failure);
-    void list_input_sets(bool reads_files);
-    void note_passes_lost(const numerics::Settings& settings, std::string_view cause);
+    void list_input_sets();
+    void note_passes_lost(std::string_view cause);
     void compute(const Question& question, const numerics::TileSink& sink);
     void compute_or_recall(const Question& question, const numerics::TileReader& sink);
     void expect_golden(const Question& question, const numerics::TileReader& sink);
@@ -74,6 +77,8 @@ private:
     std::string_view graph_text_;
     const VerificationOptions& options_;
     bool compares_;
+    numerics::Settings settings_;
+    bool reads_files_ = false;
     bool uses_golden_outputs_ = false;
     bool uses_gpu_ = false;
     std::optional<MemoryReservation> reservation_;

@@ -191,9 +191,8 @@ private:
         }
         result_.outcome = finding.stray_writes.empty() ? Outcome::Mismatch : Outcome::StrayWrite;
         result_.checks.oracle = run_.oracle.compares() ? run_.oracle.name() : "";
-        if (pass == Pass::Exact) {
-            lines.back() +=
-                "; an algorithm that is inexact on them, such as Winograd, needs an exact_pass_skips entry";
+        if (run_.is_trial) {
+            return;
         }
         const std::string kept =
             run_.options.keep_failures && run_.oracle.compares() ? keep(join(lines, "\n")) : "";
@@ -202,6 +201,8 @@ private:
                 sformat("that was the plan's run number {}; a new plan is right on the same inputs, so look "
                         "for a race, or for state that a run leaves behind",
                         executions_ - 1));
+        } else if (!finding.comparison.matches()) {
+            result_.mismatch = finding.comparison.mismatches.front();
         }
         result_.reason = trim(join(lines, "\n") + '\n' + kept);
     }

@@ -17,6 +17,7 @@ struct PlanRun {
     // Whether the configuration expects this failure of just this pass, so that the others are still to run.
     std::function<bool(Outcome, Pass)> is_excused;
     bool has_successor;  // Another engine will run the case next.
+    bool is_trial;       // Only whether it passes is of interest.
 };
 
 // Runs each set of inputs, all on one plan, up to the first failure that is not excused. Adds to `checks`.

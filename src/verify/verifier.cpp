@@ -4,6 +4,7 @@
 
 #include "results/notes.hpp"
 #include "verify/case_data.hpp"
+#include "verify/causes.hpp"
 #include "verify/plan_run.hpp"
 
 namespace claimgate {
@@ -38,6 +39,43 @@ std::vector<const ConfigEntry*> failures_of_passes(const Case& subject, const En
                !entry->applies_to(engine.info, engine.target.platform);
     });
     return entries;
+}
+
+// Notes in `checks` all that bears on this graph.
+numerics::EngineArithmetic arithmetic_of(const Case& subject, const Engine& engine,
+                                         const EngineConfig& config, bool exact_on_integers, Checks& checks) {
+    Allowances allowed;
+    for (const ConfigEntry* entry : config.matching(ConfigEntry::Kind::Arithmetic, subject.test_name)) {
+        if (entry->applies_to(engine.info, engine.target.platform)) {
+            allowed.merge(numerics::allowances_that_touch(subject.graph, entry->allowances));
+        }
+    }
+    std::ranges::transform(allowed, std::back_inserter(checks.liberties), notes::allowance);
+    if (!exact_on_integers &&
+        !numerics::allowances_that_touch(subject.graph, {Allowance::Winograd}).empty()) {
+        allowed.insert({Allowance::Winograd, Allowance::Fft});
+        checks.notes.emplace_back(notes::reported_transforms);
+    }
+    const numerics::MatrixUnits* units = numerics::matrix_units_of(engine.info.arch());
+    const auto uses_units = [&](const Node& node) {
+        return numerics::sum_rules_of(subject.graph, node, {units, allowed}) !=
+               numerics::sum_rules_of(subject.graph, node, {nullptr, allowed});
+    };
+    if (units == nullptr || std::ranges::none_of(subject.graph.nodes, uses_units)) {
+        return {nullptr, allowed};
+    }
+    checks.notes.push_back(notes::matrix_units(engine.info.arch()));
+    return {units, allowed};
+}
+
+bool is_expected(const Verification& result, const Case& subject, const Engine& engine,
+                 const EngineConfig& config) {
+    return std::ranges::any_of(config.matching(ConfigEntry::Kind::ExpectedFailure, subject.test_name),
+                               [&](const ConfigEntry* entry) {
+                                   return !entry->has_expired() &&
+                                          entry->applies_to(engine.info, engine.target.platform) &&
+                                          entry->covers(*result.outcome, result.checks.failed_pass);
+                               });
 }
 
 }  // namespace
@@ -81,17 +119,56 @@ Verification Verifier::verify(const Engine& engine, const EngineConfig& config, 
     if (obstacle_) {
         return {obstacle_->outcome, obstacle_->what()};
     }
+    Checks checks{.liberties = oracle_->liberties};
+    numerics::Settings settings{options_.sdpa};
+    if (compares_) {
+        settings.engine = arithmetic_of(case_, engine, config, exact_on_integers, checks);
+    }
+    Verification result = run(engine, config, settings, std::move(checks), has_successor, false);
+    if (result.mismatch && compares_ && options_.names_causes && !result.execution.has_fault() &&
+        !is_expected(result, case_, engine, config)) {
+        result.reason = trim(result.reason + '\n' + likely_cause(result, engine, config, settings));
+    }
+    return result;
+}
+
+std::string Verifier::likely_cause(const Verification& failure, const Engine& engine,
+                                   const EngineConfig& config, const numerics::Settings& settings) {
+    if (why_no_cpu_reference(case_)) {
+        return "";
+    }
+    const WrongRun wrong{case_, tensors_->views(), settings, *failure.checks.failed_pass, *failure.mismatch};
+    if (std::string strides = ignored_strides(wrong); !strides.empty()) {
+        return strides;
+    }
+    if (failure.outcome != Outcome::Mismatch ||
+        !fixed_tolerances(case_, config, options_.tolerances).empty()) {
+        return "";
+    }
+    // One wide bound explains many a bug. So the engine must also pass all else under it.
+    for (const Cause& cause : causes_that_fit(wrong)) {
+        const Verification trial = run(engine, config, cause.settings, {}, false, true);
+        if (!trial.outcome || is_expected(trial, case_, engine, config)) {
+            return describe(cause, case_, engine.info.name, config);
+        }
+        if (trial.execution.has_fault()) {
+            break;
+        }
+    }
+    return "";
+}
+
+Verification Verifier::run(const Engine& engine, const EngineConfig& config,
+                           const numerics::Settings& settings, Checks checks, bool has_successor,
+                           bool is_trial) {
+    oracle_->judge_by(settings);
     const numerics::Tolerances tolerances =
         compares_ ? fixed_tolerances(case_, config, options_.tolerances) : numerics::Tolerances();
-    Checks checks{.liberties = oracle_->liberties};
     if (!tolerances.empty()) {
         checks.liberties.emplace_back(source_of_tolerance(case_, config).phrase);
     }
-    Passes waived = waived_passes(case_, engine, config);
-    if (!exact_on_integers) {
-        waived.insert(Pass::Exact);
-    }
-    std::vector<std::size_t> sets = choose_input_sets(waived, !tolerances.empty(), checks);
+    std::vector<std::size_t> sets =
+        choose_input_sets(waived_passes(case_, engine, config), !tolerances.empty(), checks);
     // A pass that is known to fail runs last, since a crash in it would hide the others.
     const auto known = failures_of_passes(case_, engine, config);
     std::ranges::sort(sets, {}, [&](std::size_t set) {
@@ -106,7 +183,7 @@ Verification Verifier::verify(const Engine& engine, const EngineConfig& config, 
     };
     try {
         Verification result = run_on_one_plan({case_, graph_text_, options_, engine, *oracle_, *tensors_,
-                                               tolerances, sets, is_excused, has_successor},
+                                               tolerances, sets, is_excused, has_successor, is_trial},
                                               checks);
         result.checks.notes.insert(result.checks.notes.begin(), oracle_->notes.begin(), oracle_->notes.end());
         return result;

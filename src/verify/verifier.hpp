@@ -16,6 +16,8 @@ struct Verification {
     std::string reason;
     Checks checks;
     Answer execution;  // The engine's last answer. It is the cause of ExecutionFailed.
+    // The first output that was wrong in the last run, unless a new plan got it right.
+    std::optional<numerics::Mismatch> mismatch;
 };
 
 // The `executable` or the `full` rung of one case, for each engine in turn.
@@ -31,6 +33,10 @@ public:
                         bool has_successor);
 
 private:
+    Verification run(const Engine& engine, const EngineConfig& config, const numerics::Settings& settings,
+                     Checks checks, bool has_successor, bool is_trial);
+    std::string likely_cause(const Verification& failure, const Engine& engine, const EngineConfig& config,
+                             const numerics::Settings& settings);
     std::vector<std::size_t> choose_input_sets(const Passes& waived, bool has_tolerance,
                                                Checks& checks) const;
 

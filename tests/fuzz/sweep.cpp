@@ -22,7 +22,7 @@ void compute_if_small(const Graph& graph) {
     TensorData inputs = numerics::make_inputs(graph);
     numerics::compute_reference(graph, inputs);
     if (numerics::has_exact_pass(graph)) {
-        numerics::draw_exact_inputs(graph, numerics::default_seed, spans_of(inputs));
+        numerics::draw_exact_inputs(graph, numerics::default_seed, {}, spans_of(inputs));
         numerics::compute_reference(graph, inputs, {.exact_sums = true});
     }
 }

@@ -236,9 +236,13 @@ void reduce_log_sum(OnnxLowering& to) {
 }
 
 void reduce_log_sum_exp(OnnxLowering& to) {
-    const Uid powers = to.builder.pointwise(PointwiseMode::Exp, {to.read(0, "x")});
-    to.give(
-        to.builder.pointwise(PointwiseMode::Log, {to.builder.reduction(Reduce::Add, powers, reduced(to))}));
+    using enum PointwiseMode;
+    const Uid x = to.read(0, "x");
+    // Without the shift, the sum would overflow where its logarithm does not.
+    const Uid shift = to.builder.reduction(Reduce::Max, x, reduced(to));
+    const Uid powers = to.builder.pointwise(Exp, {to.builder.pointwise(Sub, {x, shift})});
+    const Uid total = to.builder.reduction(Reduce::Add, powers, reduced(to));
+    to.give(to.builder.pointwise(Add, {to.builder.pointwise(Log, {total}), shift}));
 }
 
 // Before opset 13 it ran over all axes from its own on.

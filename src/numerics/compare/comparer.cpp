@@ -28,6 +28,7 @@ struct Findings {
     std::int64_t not_finite = 0;
     std::int64_t unwritten = 0;
     std::int64_t unjudged = 0;
+    MismatchPattern::Fit fit;  // Of the runs that have a wrong element.
     bool rejects_zeros = false;
     bool expects_zeros = true;
     // For the RMS rule.
@@ -76,14 +77,27 @@ std::optional<Tolerance> tolerance_for(const Tensor& output, const Tolerances& t
                                                                  : std::nullopt;
 }
 
+// Its bound is absolute, and reaches below zero. But a probability there makes a NaN of its logarithm.
+bool is_sigmoid(const Graph& graph, const Tensor& output) {
+    return std::ranges::any_of(graph.nodes, [&](const Node& node) {
+        const auto* pointwise = std::get_if<op::Pointwise>(&node.op);
+        return pointwise != nullptr && pointwise->mode == PointwiseMode::SigmoidFwd &&
+               pointwise->out == output.uid;
+    });
+}
+
 }  // namespace
 
 class Comparer::Output {
 public:
     // Without a tolerance, the expected array's own errors apply.
     Output(const Tensor& output, std::span<const std::byte> bytes, std::optional<Tolerance> tolerance,
-           Marker marker)
-        : tensor(output), bytes_(bytes), tolerance_(tolerance), marker_(marker) {
+           Marker marker, bool is_never_negative)
+        : tensor(output),
+          bytes_(bytes),
+          tolerance_(tolerance),
+          marker_(marker),
+          is_never_negative_(is_never_negative) {
         require_size(tensor, bytes);
     }
 
@@ -103,7 +117,7 @@ public:
         const std::lock_guard lock(mutex_);
         found.add(findings);
         if (!wrong.empty()) {
-            (pattern_ ? *pattern_ : pattern_.emplace(tensor.dims)).add(box, expected, wrong);
+            (pattern_ ? *pattern_ : pattern_.emplace(tensor.dims)).add(box, expected, wrong, findings.fit);
         }
     }
 
@@ -147,6 +161,8 @@ private:
                                                                              : pattern.values()};
         std::erase(facts, "");
         mismatch.pattern = join(facts, "; ");
+        mismatch.is_regular = !pattern.values().empty() || found.unwritten > 0;
+        mismatch.is_toward_zero = pattern.all_are_nearer_zero();
         mismatch.map = is_whole ? pattern.map() : "";
     }
 
@@ -207,6 +223,11 @@ private:
             findings.rejects_zeros = allowed[i] < infinity && !(std::abs(expected[i]) <= allowed[i]);
             findings.expects_zeros = findings.expects_zeros && expected[i] == 0 && allowed[i] < infinity;
         }
+        for (std::int64_t i = 0; is_never_negative_ && !tolerance_ && i < run.length; ++i) {
+            fixed[i] =
+                actual[i] < 0 && allowed[i] < infinity ? std::min(allowed[i], expected[i]) : allowed[i];
+        }
+        allowed = is_never_negative_ ? fixed.data() : allowed;
         findings.unjudged += count_saturated(expected, allowed);
         if (uses_rms()) {
             add_squares(expected, actual.data(), run.first[0], findings);
@@ -216,6 +237,7 @@ private:
         }
         for (std::int64_t i = 0; i < run.length; ++i) {
             findings.unjudged += allowed[i] == infinity ? 1 : 0;
+            findings.fit.add(expected[i], actual[i]);
             findings.not_finite += std::isfinite(actual[i]) ? 0 : 1;
             const double error = std::abs(actual[i] - expected[i]);
             if (error <= allowed[i] && error < infinity) {
@@ -254,6 +276,7 @@ private:
     std::span<const std::byte> bytes_;
     std::optional<Tolerance> tolerance_;
     Marker marker_;
+    bool is_never_negative_;
     std::optional<MismatchPattern> pattern_;
     std::mutex mutex_;
 };
@@ -290,8 +313,9 @@ Comparer::Comparer(const Graph& graph, const TensorViews& outputs, const Toleran
         if (!outputs.contains(output->uid)) {
             throw Error(sformat("there is no result for {}", output->label()));
         }
-        outputs_[output->uid] = std::make_unique<Output>(*output, outputs.at(output->uid),
-                                                         tolerance_for(*output, tolerances), marker);
+        outputs_[output->uid] =
+            std::make_unique<Output>(*output, outputs.at(output->uid), tolerance_for(*output, tolerances),
+                                     marker, is_sigmoid(graph, *output));
     }
     if (outputs_.empty()) {
         throw Error("the graph has no output to compare");

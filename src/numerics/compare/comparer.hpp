@@ -46,8 +46,10 @@ struct Mismatch {
     // All of the above in one line.
     std::string describe() const;
 
-    std::string pattern;  // What the wrong elements have in common, in one line; or nothing.
-    std::string map;      // Where they are, in a few.
+    std::string pattern;      // What the wrong elements have in common, in one line; or nothing.
+    std::string map;          // Where they are, in a few.
+    bool is_regular = false;  // Whether their values follow a rule, which no rounding would.
+    bool is_toward_zero = false;
 };
 
 struct Comparison {

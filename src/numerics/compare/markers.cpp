@@ -71,15 +71,7 @@ std::optional<std::int64_t> first_changed_gap(const Tensor& tensor, Marker marke
     if (padded.batches) {
         std::ranges::fill(padded.batches->lengths, padded.dims[padded.batches->axis]);
     }
-    std::vector<bool> is_element(tensor.storage_elements());
-    for (const StoredBox& part : stored_parts(padded, Box::whole(tensor.dims))) {
-        for_each_run(part.box.dims, {tensor.strides}, [&](const StridedRun& run) {
-            for (std::int64_t i = 0; i < run.length && part.offset + run.at(0, i) < std::ssize(is_element);
-                 ++i) {
-                is_element[part.offset + run.at(0, i)] = true;
-            }
-        });
-    }
+    const std::vector<bool> is_element = offsets_in(stored_parts(padded, Box::whole(tensor.dims)), tensor);
     const std::uint64_t bits = bits_of(tensor.type, marker);
     const std::int64_t size = element_size(tensor.type);
     for (std::int64_t offset = 0; offset < std::ssize(is_element); ++offset) {

@@ -43,14 +43,14 @@ std::string describe_marks(const std::vector<bool>& marks) {
     return ranges.size() > most_ranges ? "" : join(ranges, ", ");
 }
 
-// The shortest number between the two.
-std::string simplest(double least, double most) {
+// The shortest number within `radius` of another.
+std::string simplest(double middle, double radius) {
     constexpr int most_digits = 9;
     std::string text;
     for (int digits = 1; digits <= most_digits; ++digits) {
-        const double rounded = parse_number(sformat("{:.{}g}", (least + most) / 2, digits)).value_or(0);
+        const double rounded = parse_number(sformat("{:.{}g}", middle, digits)).value_or(0);
         text = sformat("{}", rounded);
-        if (least <= rounded && rounded <= most) {
+        if (std::abs(rounded - middle) <= radius) {
             break;
         }
     }
@@ -63,6 +63,19 @@ void MismatchPattern::Candidates::narrow_to(double middle, double radius) {
     const bool is_known = std::isfinite(middle) && std::isfinite(radius);
     least = is_known ? std::max(least, middle - radius) : infinity;
     most = is_known ? std::min(most, middle + radius) : -infinity;
+}
+
+void MismatchPattern::Fit::add(double expected, double actual) {
+    if (const double error = actual - expected; std::isfinite(error)) {
+        add({expected * expected, expected * error, error * error, 1});
+    }
+}
+
+void MismatchPattern::Fit::add(const Fit& other) {
+    expected_squares += other.expected_squares;
+    products += other.products;
+    error_squares += other.error_squares;
+    count += other.count;
 }
 
 MismatchPattern::MismatchPattern(const Dims& dims)
@@ -79,7 +92,9 @@ std::int64_t MismatchPattern::cell_size(std::size_t side) const {
     return map_axes_[side] ? divide_up(dims_[*map_axes_[side]], map_size[side]) : 1;
 }
 
-void MismatchPattern::add(const Box& tile, const Array& expected, std::span<const Wrong> elements) {
+void MismatchPattern::add(const Box& tile, const Array& expected, std::span<const Wrong> elements,
+                          const Fit& fit) {
+    fit_.add(fit);
     const std::array cell_sizes{cell_size(0), cell_size(1)};
     Dims in_tile(dims_.size());
     for (const Wrong& element : elements) {
@@ -103,6 +118,7 @@ void MismatchPattern::add(const Box& tile, const Array& expected, std::span<cons
         const double factor = element.actual / wanted;
         ++count_;
         zeros_ += element.actual == 0 ? 1 : 0;
+        nearer_zero_ += factor >= 0 && factor < 1 ? 1 : 0;
         not_finite_ += std::isfinite(element.actual) ? 0 : 1;
         // The wrong result was rounded too, and may be the larger.
         const double slack =
@@ -157,6 +173,24 @@ std::string MismatchPattern::places() const {
     return parts.empty() ? "" : "only " + join(parts, "; ");
 }
 
+// Nothing unless it is plainly not 1.
+std::string MismatchPattern::factor() const {
+    // A factor that explains this much of the squared errors is no accident of rounding.
+    constexpr double explained = 0.9;
+    constexpr std::int64_t least_for_a_fit = 16;
+    const double change = fit_.products / fit_.expected_squares;
+    if (fit_.count >= least_for_a_fit && change * fit_.products > explained * fit_.error_squares &&
+        factors_.remain_apart_from(infinity)) {
+        const double left =
+            std::max(0.0, fit_.error_squares - change * fit_.products) / fit_.expected_squares;
+        return simplest(1 + change,
+                        std::clamp(std::sqrt(left), std::abs(change) / 1000, std::abs(change) / 10));
+    }
+    return factors_.remain_apart_from(1)
+               ? simplest((factors_.least + factors_.most) / 2, (factors_.most - factors_.least) / 4)
+               : "";
+}
+
 std::string MismatchPattern::values() const {
     if (count_ == 1) {
         return "";
@@ -167,11 +201,12 @@ std::string MismatchPattern::values() const {
     if (count_ < least_for_a_rule) {
         return "";
     }
-    if (factors_.remain()) {
-        return sformat("all are scaled by {}", simplest(factors_.least, factors_.most));
+    if (const std::string by = factor(); !by.empty()) {
+        return "all are scaled by " + by;
     }
-    if (offsets_.remain()) {
-        return sformat("all are off by {}", simplest(offsets_.least, offsets_.most));
+    if (offsets_.remain_apart_from(0)) {
+        return "all are off by " +
+               simplest((offsets_.least + offsets_.most) / 2, (offsets_.most - offsets_.least) / 2);
     }
     for (std::size_t axis = 0; axis < axes_.size(); ++axis) {
         for (const std::size_t side : {0U, 1U}) {

@@ -91,7 +91,7 @@ void derive_inputs(const Graph& graph, std::uint64_t seed, const Fills& fills, c
             operands.add_generated(spare, uniform_generator(stand_in->type, {}, Random(seed).branch(spare)));
         }
         std::vector<Node> nodes(graph.nodes.data(), &node);
-        nodes.push_back({.compute_type = node.compute_type, .reads = node.reads, .op = pass.op});
+        nodes.push_back(make_node(pass.op, node.compute_type));
         run_nodes(nodes, operands, settings, [&](Uid uid, const Box& box, const Array& array) {
             if (std::ranges::count(pass.saved, uid) > 0) {
                 store(array, box.first, graph.tensor(uid), buffers.at(uid));

@@ -39,7 +39,12 @@ void derive_inputs(const Graph& graph, std::uint64_t seed, const Fills& fills, c
 
 // Whether the graph has a convolution, matmul, sum or pooling, and no op that integers would upset.
 bool has_exact_pass(const Graph& graph);
-// For such a graph, integers on which every partial sum is exact in the compute type.
-void draw_exact_inputs(const Graph& graph, std::uint64_t seed, const TensorSpans& buffers);
+// For such a graph, integers on which every partial sum is exact in the engine's arithmetic.
+void draw_exact_inputs(const Graph& graph, std::uint64_t seed, const EngineArithmetic& engine,
+                       const TensorSpans& buffers);
+// How many seeds it takes to give every term a turn, where that arithmetic leaves room for only a few at
+// once.
+int exact_rounds(const Graph& graph, const EngineArithmetic& engine);
+inline constexpr int most_exact_rounds = 64;  // With so many, some terms may get no turn.
 
 }  // namespace claimgate::numerics

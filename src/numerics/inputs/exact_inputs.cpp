@@ -5,6 +5,7 @@
 #include "numerics/reference/ops/traits.hpp"
 #include "numerics/reference/stages.hpp"
 #include "numerics/reference/stream.hpp"
+#include "numerics/reference/sum_rules.hpp"
 #include "tensor/generate.hpp"
 #include "tensor/layout.hpp"
 
@@ -27,19 +28,21 @@ struct Integers {
     double small = usual_small;
     double density = 1;  // The share that is not zero.
     double wide_share = 0;
+    int bits = wide_bits;  // Of a wide element.
+    bool has_one_sign = false;
 };
 
 Generator integer_generator(DataType type, const Integers& plan, const Random& random) {
     const NumberFormat& format = format_of(type);
     const auto small = static_cast<std::int32_t>(std::min(plan.small, format.largest));
-    const int bits = std::min({wide_bits, format.precision, std::ilogb(format.largest)});
+    const int bits = std::min({plan.bits, format.precision, std::ilogb(format.largest)});
     const std::int32_t top_bit = 1 << std::max(bits - 1, 0);
-    const int lift = std::min(wide_bits, std::ilogb(format.largest)) - bits;
+    const int lift = std::min(plan.bits, std::ilogb(format.largest)) - bits;
     // Of an element's 64 random bits, the upper half picks its kind, bit 16 its sign, and the rest its size.
     const auto threshold = [](double share) { return static_cast<std::int64_t>(share * 0x1p32); };
     const std::int64_t nonzero_below = threshold(plan.density);
     const std::int64_t wide_below = threshold(plan.density * plan.wide_share);
-    const std::uint64_t sign_mask = format.lowest < 0 ? 1 : 0;
+    const std::uint64_t sign_mask = format.lowest < 0 && !plan.has_one_sign ? 1 : 0;
     const auto draw = [=](std::uint64_t drawn) {
         const auto lot = static_cast<std::int64_t>(drawn >> 32);
         const auto low = static_cast<std::int32_t>(drawn & 0xffff);
@@ -136,20 +139,43 @@ void cancel_leading_bits(const Graph& graph, const Node& node, const Tensor& bia
     store(addends, Dims(bias.rank(), 0), bias, buffers.at(bias.uid));
 }
 
-void plan_operands(const Graph& graph, const Node& node, const OnIntegers& sums, bool widens,
-                   std::map<Uid, Integers>& plans) {
-    const auto terms = static_cast<double>(sums.terms);
-    // Summation allows half of the limit. Half of that is for the small terms, and half for the wide.
-    const double budget = arithmetic_of(graph, node, {}).integer_limit() / 4;
-    const double result_limit = std::ldexp(1, narrowest_result(graph));
-    constexpr double wide = 1 << wide_bits;
+// A transform's error grows with a filter's norm, so a term shows only in a filter that has few others.
+double terms_in_a_transformed_filter(const SumRules& rules) {
+    return std::clamp(std::pow(4 * rules.transform, -2), 4.0, 64.0);
+}
 
-    Integers plan;
+// With mixed signs, such sums would stay too small to show that they are kept in fewer bits still.
+bool has_short_sums(const SumRules& rules) {
+    return rules.integer_limit() < 0x1p16;
+}
+
+// Summation allows half of the limit. Half of that is for the small terms, and half for the wide.
+double budget_of(const Graph& graph, const Node& node, const SumRules& rules) {
+    return std::min(arithmetic_of(graph, node, {}).integer_limit(), rules.integer_limit()) / 4;
+}
+
+void plan_operands(const Graph& graph, const Node& node, const OnIntegers& sums, const SumRules& rules,
+                   bool widens, std::map<Uid, Integers>& plans) {
+    const auto terms = static_cast<double>(sums.terms);
+    const double budget = budget_of(graph, node, rules);
+    const double result_limit = std::ldexp(1, narrowest_result(graph));
+
+    Integers plan{.bits = std::min({wide_bits, rules.operand_bits, std::ilogb(budget)})};
+    const double wide =
+        std::min(std::ldexp(1, plan.bits), binade(format_of(graph.tensor(sums.first).type).largest));
+    if (rules.transform > 0) {
+        plans[*sums.second] = {
+            .density = std::min(1.0, std::min(terms_in_a_transformed_filter(rules), budget / 8) / terms)};
+        plan.wide_share = widens ? 0.5 : 0;
+        plans[sums.first] = plan;
+        return;
+    }
     // The worst sum must fit the budget, and a likely one the result. Terms of both signs add up as a random
     // walk.
     constexpr double largest_product = usual_small * usual_small;
     constexpr double likely_sum_per_root = 10;
-    if (largest_product * terms > budget || likely_sum_per_root * std::sqrt(terms) > result_limit) {
+    if (std::max(largest_product * terms, usual_small * wide) > budget ||
+        likely_sum_per_root * std::sqrt(terms) > result_limit) {
         plan.small = 1;
     }
     // A sum beyond the result's integers would hide a term in its rounding.
@@ -159,10 +185,10 @@ void plan_operands(const Graph& graph, const Node& node, const OnIntegers& sums,
         // For the same reason, about half of the sums that go to a narrow result have no wide term.
         constexpr double none_in_half_of_sums = 0.7;  // About ln 2.
         constexpr double plenty = 256;
-        const bool is_narrow = result_limit < 64 * wide;  // As half is, and float is not.
+        const bool is_narrow = result_limit < (64 << wide_bits);  // As half is, and float is not.
         const double affordable = budget / (wide * plan.small);
         const double wide_terms = std::min(affordable, is_narrow ? none_in_half_of_sums : plenty);
-        plan.wide_share = affordable < 2 ? 0 : std::min(0.5, wide_terms / (terms * density));
+        plan.wide_share = std::min(0.5, wide_terms / (terms * density));
     }
     if (sums.second) {
         plans[*sums.second] = {.small = plan.small};
@@ -179,17 +205,45 @@ bool has_exact_pass(const Graph& graph) {
            std::ranges::all_of(graph.nodes, is_tame) && !missing_feature(graph);
 }
 
-void draw_exact_inputs(const Graph& graph, std::uint64_t seed, const TensorSpans& buffers) {
+int exact_rounds(const Graph& graph, const EngineArithmetic& engine) {
+    // A term that is in so many sums on average is in none of them once in a thousand times.
+    constexpr double turns = 7;
+    double rounds = 1;
+    for (const Node& node : graph.nodes) {
+        const OnIntegers sums = traits_of(graph, node).on_integers;
+        const SumRules rules = sum_rules_of(graph, node, engine);
+        if (sums.terms == 0 ||
+            (rules.transform == 0 && !rules.partial_type && rules.unit.fraction_bits == 0)) {
+            continue;
+        }
+        const double kept =
+            rules.transform > 0 ? terms_in_a_transformed_filter(rules) : budget_of(graph, node, rules);
+        const auto terms = static_cast<double>(sums.terms);
+        const auto elements =
+            static_cast<double>(std::min(graph.tensor(sums.first).element_count(),
+                                         graph.tensor(sums.second.value_or(sums.first)).element_count()));
+        rounds = std::max({rounds, has_short_sums(rules) ? 2.0 : 1.0,
+                           kept < terms ? turns * (terms / kept) * (terms / elements) : 1});
+    }
+    return static_cast<int>(std::ceil(std::min<double>(rounds, most_exact_rounds)));
+}
+
+void draw_exact_inputs(const Graph& graph, std::uint64_t seed, const EngineArithmetic& engine,
+                       const TensorSpans& buffers) {
     const bool widens =
         std::ranges::count_if(graph.nodes, [&](const Node& node) { return makes_sums(graph, node); }) == 1;
     std::map<Uid, Integers> plans;
     for (const Node& node : graph.nodes) {
         if (OnIntegers sums = traits_of(graph, node).on_integers; sums.terms > 0) {
+            const SumRules rules = sum_rules_of(graph, node, engine);
             // Only one operand can be wide. Across a tree of cases, each gets its turn.
-            if (sums.second && Random(seed).below(2, graph.tensor(sums.first).element_count()) == 1) {
+            if (sums.second && rules.transform == 0 &&
+                Random(seed).below(2, graph.tensor(sums.first).element_count()) == 1) {
                 std::swap(sums.first, *sums.second);
             }
-            plan_operands(graph, node, sums, widens, plans);
+            plan_operands(graph, node, sums, rules, widens, plans);
+            plans[sums.first].has_one_sign = plans[sums.second.value_or(sums.first)].has_one_sign =
+                has_short_sums(rules) && seed % 2 == 1;
         }
     }
     for (const Tensor* input : graph.inputs()) {

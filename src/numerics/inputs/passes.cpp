@@ -5,6 +5,7 @@
 
 #include "numerics/inputs/indices.hpp"
 #include "numerics/inputs/rounds.hpp"
+#include "numerics/inputs/unread.hpp"
 #include "numerics/reference/bounded.hpp"
 #include "numerics/reference/stream.hpp"
 #include "tensor/generate.hpp"
@@ -53,9 +54,10 @@ std::vector<InputSet> input_sets(const Graph& graph, std::uint64_t seed, const F
                                  const Settings& settings) {
     const std::set<Uid> fixed = kept_inputs(graph, fills);
     std::vector<InputSet> sets;
-    if (has_exact_pass(graph) && sums_integers_despite(graph, fixed)) {
+    const bool sums_integers = has_exact_pass(graph) && sums_integers_despite(graph, fixed);
+    for (int round = 0; sums_integers && round < exact_rounds(graph, settings.engine); ++round) {
         sets.push_back({Pass::Exact, "integer inputs", [=, &graph](const TensorSpans& buffers) {
-                            draw_exact_inputs(graph, seed, buffers);
+                            draw_exact_inputs(graph, seed + round, settings.engine, buffers);
                             if (!fixed.empty()) {
                                 std::set<Uid> integers;
                                 std::ranges::set_difference(std::views::keys(buffers), fixed,
@@ -67,7 +69,7 @@ std::vector<InputSet> input_sets(const Graph& graph, std::uint64_t seed, const F
     if (missing_feature(graph)) {
         return sets;
     }
-    for (Round& round : rounds_for(graph, fixed)) {
+    for (Round& round : rounds_for(graph, fixed, settings.engine)) {
         // Every input is new in each round, so that a kernel cannot get by on what it kept.
         const std::uint64_t own_seed = Random(seed).bits(std::ssize(sets));
         sets.push_back(
@@ -81,6 +83,14 @@ std::vector<InputSet> input_sets(const Graph& graph, std::uint64_t seed, const F
                  draw_inputs(graph, own_seed, fills, settings, buffers, given);
              }});
     }
+    if (has_unread_elements(graph)) {
+        const InputSet poisoned{Pass::Masked, "NaN wherever a kernel must not read",
+                                [=, &graph](const TensorSpans& buffers) {
+                                    draw_inputs(graph, ~seed, fills, settings, buffers);
+                                    poison_unread_elements(graph, buffers);
+                                }};
+        sets.insert(std::ranges::upper_bound(sets, Pass::Masked, {}, &InputSet::pass), poisoned);
+    }
     return sets;
 }
 
@@ -91,8 +101,9 @@ Settings settings_for(Pass pass, Settings settings) {
 }
 
 void forget_what_overflows(DataType type, Pass pass, Array& expected) {
-    // Only narrow integers have one convention: they saturate.
-    const double limit = is_floating(type) || is_wide_integer(type) ? format_of(type).largest : infinity;
+    // A type of a few bits saturates. Past the range of any other, one kernel overflows and another does not.
+    const bool saturates = format_of(type).saturates && !is_wide_integer(type);
+    const double limit = saturates ? infinity : format_of(type).largest;
     const auto fits = [limit, values = expected.values.data(), errors = expected.errors.data()](
                           std::int64_t i) { return std::abs(values[i]) + errors[i] < limit; };
     const auto count_those_that_fit = [fits, size = expected.size()] {

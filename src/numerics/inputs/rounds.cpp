@@ -10,6 +10,10 @@
 namespace claimgate::numerics {
 namespace {
 
+bool has_infinity(DataType type) {
+    return is_floating(type) && !format_of(type).saturates;
+}
+
 // An input, and how much larger than it the operand in question comes out.
 struct Source {
     const Tensor* input;
@@ -18,9 +22,10 @@ struct Source {
 
 class Planner {
 public:
-    Planner(const Graph& graph, const std::set<Uid>& fixed) : graph_(graph), fixed_(fixed) {
+    Planner(const Graph& graph, const std::set<Uid>& fixed, const EngineArithmetic& engine)
+        : graph_(graph), fixed_(fixed) {
         for (const Node& node : graph.nodes) {
-            stresses_.push_back(stress_of(graph, node));
+            stresses_.push_back(stress_of(graph, node, engine));
             for (const Uid uid : node.writes) {
                 writer_of_[uid] = stresses_.size() - 1;
             }
@@ -42,6 +47,20 @@ public:
             }
         }
         return rounds;
+    }
+
+    // No op's own rounds reach past the range of its results.
+    void add_saturating(std::vector<Round>& rounds) const {
+        for (const Tensor* output : graph_.outputs()) {
+            const double size = 2 * format_of(output->type).largest;
+            if (is_floating(output->type) && format_of(output->type).saturates) {
+                if (auto round = on_inputs({Pass::FullRange,
+                                            "results past the range of their type",
+                                            {{output->uid, uniform(-size, size)}}})) {
+                    rounds.push_back(std::move(*round));
+                }
+            }
+        }
     }
 
     std::vector<const Tensor*> data_inputs(bool (*is_wanted)(DataType)) const {
@@ -85,11 +104,58 @@ private:
                                                               : std::nullopt;
     }
 
+    // Every input that must be small for this tensor to be.
+    std::vector<Source> sources_of_small(Uid uid) const {
+        std::map<Uid, double> gains{{uid, 1}};
+        for (std::size_t i = stresses_.size(); i-- > 0;) {
+            const Stress& writer = stresses_[i];
+            const auto result = gains.find(graph_.nodes[i].writes.front());
+            if (result != gains.end() && !writer.carriers.empty()) {
+                for (const Uid carrier : std::span(writer.carriers).first(writer.adds_carriers ? 2 : 1)) {
+                    gains.emplace(carrier, result->second * writer.gain);
+                }
+            }
+        }
+        std::vector<Source> sources;
+        for (const auto& [carrier, gain] : gains) {
+            if (can_be_drawn(graph_.tensor(carrier)) && is_floating(graph_.tensor(carrier).type)) {
+                sources.push_back({&graph_.tensor(carrier), gain});
+            }
+        }
+        return sources;
+    }
+
+    // The tensor itself, or an addend with rows as long. Any other op would make a NaN of an infinity.
+    std::vector<Source> sources_of_mask(Uid uid) const {
+        std::vector<Uid> candidates{uid};
+        const Node* writer = writer_of_.contains(uid) ? &graph_.nodes[writer_of_.at(uid)] : nullptr;
+        const auto* add = writer != nullptr ? std::get_if<op::Pointwise>(&writer->op) : nullptr;
+        if (add != nullptr && add->mode == PointwiseMode::Add) {
+            candidates = {*add->in_1, add->in_0};
+        }
+        for (const Uid candidate : candidates) {
+            const Tensor& input = graph_.tensor(candidate);
+            if (can_be_drawn(input) && has_infinity(input.type) &&
+                input.dims.back() == graph_.tensor(uid).dims.back()) {
+                return {{&input, 1}};
+            }
+        }
+        return {};
+    }
+
+    std::vector<Source> sources_for(Pass pass, Uid uid) const {
+        if (pass == Pass::SmallValues || pass == Pass::Masked) {
+            return pass == Pass::Masked ? sources_of_mask(uid) : sources_of_small(uid);
+        }
+        const std::optional<Source> source = source_of(uid);
+        return source ? std::vector{*source} : std::vector<Source>();
+    }
+
     std::optional<Round> on_inputs(const Round& wish) const {
         Round round{wish.pass, wish.what};
         for (const auto& [uid, draw] : wish.draws) {
-            if (const std::optional<Source> source = source_of(uid)) {
-                round.draws.emplace_back(source->input->uid, [draw, gain = source->gain](const Site& site) {
+            for (const Source& source : sources_for(wish.pass, uid)) {
+                round.draws.emplace_back(source.input->uid, [draw, gain = source.gain](const Site& site) {
                     return draw(site) / gain;
                 });
             }
@@ -105,10 +171,6 @@ private:
 
 bool is_integer(DataType type) {
     return !is_floating(type) && type != DataType::Boolean;
-}
-
-bool has_infinity(DataType type) {
-    return is_floating(type) && !format_of(type).saturates;
 }
 
 // `draw_for` is given each input's place among them, and its range.
@@ -142,6 +204,16 @@ void add_full_range(const std::vector<const Tensor*>& inputs, std::vector<Round>
     rounds.push_back(on_integers("the lowest integers", inputs, [](std::size_t, double low, double high) {
         return low < 0 ? uniform(low, low) : uniform(high, high);
     }));
+    // A kernel that compares or moves 64 bits as two halves may take the lower one for signed, or for all.
+    if (std::ranges::count(inputs, DataType::Int64, &Tensor::type) > 0) {
+        for (const double end : {0x1p32, -0x1p32, 0x1p33}) {
+            rounds.push_back(
+                on_integers("integers just past 32 bits", inputs, [=](std::size_t, double low, double high) {
+                    return uniform(std::clamp(end - std::copysign(0x1p32, end), low, high),
+                                   std::clamp(end, low, high));
+                }));
+        }
+    }
     // Sums and products of wide integers overflow unless they are smaller. These are still past what float
     // holds.
     if (std::ranges::any_of(inputs, [](const Tensor* input) { return is_wide_integer(input->type); })) {
@@ -188,9 +260,11 @@ std::size_t most_rounds(const Graph& graph) {
 
 }  // namespace
 
-std::vector<Round> rounds_for(const Graph& graph, const std::set<Uid>& fixed) {
-    const Planner planner(graph, fixed);
+std::vector<Round> rounds_for(const Graph& graph, const std::set<Uid>& fixed,
+                              const EngineArithmetic& engine) {
+    const Planner planner(graph, fixed, engine);
     std::vector<Round> wanted = planner.rounds_of_ops();
+    planner.add_saturating(wanted);
     add_full_range(planner.data_inputs(is_integer), wanted);
     add_non_finite(planner.data_inputs(has_infinity), wanted);
 

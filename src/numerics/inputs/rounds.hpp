@@ -8,6 +8,6 @@ namespace claimgate::numerics {
 
 // The rounds of a valid graph, in the order of their passes. They draw only its inputs: what an op asks of a
 // computed operand is asked of the input behind it. None draws one that is `fixed`.
-std::vector<Round> rounds_for(const Graph& graph, const std::set<Uid>& fixed = {});
+std::vector<Round> rounds_for(const Graph& graph, const std::set<Uid>& fixed, const EngineArithmetic& engine);
 
 }  // namespace claimgate::numerics

@@ -12,6 +12,9 @@ namespace {
 constexpr double confidence = 3;
 
 constexpr double function_ulps = 16;
+// NVIDIA's tanh.approx is off by up to 1.1e-5, and a cubic polynomial for exp2 by about 1e-4.
+constexpr double coarse_function_error = 0x1p-16;
+constexpr double approximate_function_error = 0x1p-13;
 
 // For types of a few bits, and integers: exactly the results that rounding can give.
 Bounded stored_coarsely(const Bounded& x, const Tensor& tensor, const NumberFormat& format) {
@@ -92,6 +95,17 @@ bool store_usual_elements(std::span<const double> values, double* errors, std::i
     });
 }
 
+// Truncating loses up to half a step more than rounding, and never overflows.
+void allow_for_truncation(Array& array, const Tensor& tensor, const NumberFormat& format) {
+    for (std::int64_t i = 0; i < array.size(); ++i) {
+        const Bounded x = element(array, i);
+        if (std::isfinite(x.value) && (x.error > 0 || round_to(tensor.type, x.value) != x.value)) {
+            const bool may_overflow = !format.saturates && x.magnitude > format.largest;
+            array.errors[i] += may_overflow ? infinity : format.half_spacing(x.magnitude + x.error);
+        }
+    }
+}
+
 }  // namespace
 
 Distribution Distribution::of(std::vector<double> sample) {
@@ -135,8 +149,9 @@ double scatter_factor(std::int64_t count, double repeats) {
     return confidence * std::sqrt(1 + static_cast<double>(count) * repeats);
 }
 
-Arithmetic::Arithmetic(DataType compute_type, bool exact_sums, double largest)
-    : type_(is_floating(compute_type) ? compute_type : DataType::Float),
+Arithmetic::Arithmetic(DataType compute_type, bool exact_sums, double largest, const Shortcuts& allowed)
+    : shortcuts(allowed),
+      type_(is_floating(compute_type) ? compute_type : DataType::Float),
       exact_sums_(exact_sums),
       is_integer_(!is_floating(compute_type)) {
     const NumberFormat& format = format_of(type_);
@@ -144,6 +159,9 @@ Arithmetic::Arithmetic(DataType compute_type, bool exact_sums, double largest)
     // In double, the reference rounds as much as the kernel does.
     roundoff_ = format.roundoff * (type_ == DataType::Double ? 2 : 1);
     function_error_ = std::max(2 * function_ulps * at_least_float.roundoff, 4 * roundoff_);
+    function_error_ = std::max({function_error_, allowed.has_coarse_function ? coarse_function_error : 0,
+                                allowed.approximates_functions ? approximate_function_error : 0});
+    step_roundoff_ = step_roundoff(allowed.result_type);
     underflow_ = std::max(at_least_float.smallest_normal, format.half_spacing(0));
     largest_ = is_integer_
                    ? std::min(format_of(compute_type).largest, 1 / format_of(DataType::Double).roundoff)
@@ -172,6 +190,8 @@ Bounded Arithmetic::rounded_once(const Bounded& result) const {
 }
 
 Summation Arithmetic::summation(std::int64_t terms, const Distribution& distribution) const {
+    const auto all = static_cast<double>(terms);
+    terms = std::min(terms, longest_running_sum);
     const auto count = static_cast<double>(terms);
     // The last bit of a partial sum, relative to a term. Terms that differ by less all round alike, and
     // terms that are smaller are all lost.
@@ -181,14 +201,19 @@ Summation Arithmetic::summation(std::int64_t terms, const Distribution& distribu
     return {
         .roundings = std::min(count, std::sqrt(count) * scatter_factor(terms, distribution.repeats) + bias),
         .roundoff = roundoff_,
-        .underflow = count * underflow_,
+        .underflow = all * underflow_,
         // Half is left for an addend that a fused kernel starts from.
         .exact_up_to = exact_sums_ && distribution.integral ? integer_limit_ / 2 : 0,
-        .overflows_past = largest_};
+        .overflows_past = largest_,
+        .usual_norm = std::hypot(1.0, distribution.spread) / std::sqrt(std::max(all, 1.0))};
 }
 
-void allow_for_storage(Array& array, const Tensor& tensor, const std::function<bool()>& trusts_non_finite) {
+void allow_for_storage(Array& array, const Tensor& tensor, bool may_truncate,
+                       const std::function<bool()>& trusts_non_finite) {
     const NumberFormat& format = format_of(tensor.type);
+    if (may_truncate && is_narrower_than_float(tensor.type)) {
+        allow_for_truncation(array, tensor, format);
+    }
     std::array<std::int64_t, 256> is_left;
     is_left.fill(1);
     array.has_unbounded = false;

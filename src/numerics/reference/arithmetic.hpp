@@ -25,6 +25,10 @@ struct Distribution {
 // Errors that are independent but for repeats total at most this many times the 2-norm of their limits.
 double scatter_factor(std::int64_t count, double repeats);
 
+// A running sum in float stalls at 2^24 terms, and is poor long before. So a longer sum than this must be
+// taken in parts, and is charged as one of them is.
+inline constexpr std::int64_t longest_running_sum = 1 << 20;
+
 // The bound on sums of one length and distribution, taken in any order.
 struct Summation {
     double roundings = 0;    // How many roundings of the largest partial sum they are charged.
@@ -32,29 +36,61 @@ struct Summation {
     double underflow = 0;    // What flushing each term to zero could lose.
     double exact_up_to = 0;  // A magnitude up to which nothing is rounded at all.
     double overflows_past = infinity;
+    double usual_norm = 1;  // The terms' 2-norm, relative to their total magnitude.
+    // These two are for steps so coarse that a bound for any order would pass anything. They take the signs
+    // of the terms to come in no order, so that partial sums go as a random walk.
+    double noise = 0;  // Relative to how far that walk goes.
+    double bias = 0;   // Relative to the total, if the terms have one sign.
 
-    double error(const Bounded& total) const {
+    // `norm` is no less than the terms' 2-norm.
+    double error(const Bounded& total, double norm) const {
         // No partial sum exceeds the total of the terms of one sign. Each term may be rounded too.
-        const double partial = (total.magnitude + std::abs(total.value)) / 2 + total.error;
+        const double size = std::abs(total.value);
+        const double partial = (total.magnitude + size) / 2 + total.error;
         const double rounding = roundoff * (roundings * partial + total.magnitude) + underflow;
+        const double walk = std::min(total.magnitude, 1.5 * size + 2 * norm);
+        // Terms of opposite signs lose in opposite directions.
+        const double of_one_sign = std::min(size, 4 * size * (size / total.magnitude));
+        const double coarse = noise * walk + std::min(bias, 1.0) * of_one_sign;
         const bool is_exact = both(total.magnitude <= exact_up_to, total.error == 0);
-        const double own = partial > overflows_past ? infinity : (is_exact ? 0 : rounding);
-        return total.error + (std::abs(total.value) < infinity ? own : 0);
+        const double own = partial > overflows_past ? infinity : (is_exact ? 0 : rounding + coarse);
+        return total.error + (size < infinity ? own : 0);
     }
+    double error(const Bounded& total) const { return error(total, usual_norm * total.magnitude); }
+
+    // How far an addend moves, relative to itself and in roundoffs, if the sum starts from it.
+    double roundings_of_addend() const { return roundings + (2 * bias + noise) / roundoff; }
 
     // `total` is the exact sum of the terms.
     Bounded operator()(const Bounded& total) const { return {total.value, error(total)}; }
+};
+
+// What a node's kernel may do besides rounding to its compute type. SumRules has what concerns sums.
+struct Shortcuts {
+    DataType result_type = DataType::Float;  // If it has 16 bits, a formula's steps may be rounded to it.
+    bool has_coarse_function = false;        // As fits a result of 16 bits.
+    bool approximates_functions = false;
+    bool truncates = false;
 };
 
 // How one node may compute.
 class Arithmetic {
 public:
     // Nothing is known of a result past `largest`, or past what the type holds.
-    Arithmetic(DataType compute_type, bool exact_sums, double largest = infinity);
+    Arithmetic(DataType compute_type, bool exact_sums, double largest, const Shortcuts& allowed);
+
+    const Shortcuts shortcuts;
 
     double roundoff() const { return roundoff_; }
     // The relative error allowed in exp, log, erf, tanh and their kin.
     double function_error() const { return function_error_; }
+    // The relative error of storing a number in this type.
+    double roundoff_of(DataType type) const {
+        return format_of(type).roundoff * (shortcuts.truncates && is_narrower_than_float(type) ? 2 : 1);
+    }
+    // The same, of a formula's step that is rounded to a tensor's own type. Zero unless that has 16 bits.
+    double step_roundoff(DataType type) const { return has_16_bits(type) ? roundoff_of(type) : 0; }
+    double step_roundoff() const { return step_roundoff_; }
     bool has_exact_sums() const { return exact_sums_; }
     // Integers up to here are exact.
     double integer_limit() const { return integer_limit_; }
@@ -81,6 +117,7 @@ private:
     DataType type_;
     double roundoff_;
     double function_error_;
+    double step_roundoff_;
     double underflow_;
     double integer_limit_;
     double largest_;
@@ -91,6 +128,7 @@ private:
 // Widens an array's errors by what storing it in the tensor may do. A virtual tensor may also be kept
 // wider than declared; an output overflows or saturates as its type does. Results that are not finite
 // are taken as certain only if `trusts_non_finite` says so.
-void allow_for_storage(Array& array, const Tensor& tensor, const std::function<bool()>& trusts_non_finite);
+void allow_for_storage(Array& array, const Tensor& tensor, bool may_truncate,
+                       const std::function<bool()>& trusts_non_finite);
 
 }  // namespace claimgate::numerics

@@ -2,9 +2,25 @@
 
 #include <algorithm>
 
+#include "numerics/reference/ops/pointwise_formulas.hpp"
 #include "tensor/layout.hpp"
 
 namespace claimgate::numerics {
+namespace {
+
+Shortcuts shortcuts_of(const Graph& graph, const Node& node, const EngineArithmetic& engine) {
+    const Tensor& result = graph.tensor(node.writes.front());
+    const auto is_narrow = [](const Tensor* tensor) { return is_narrower_than_float(tensor->type); };
+    const auto* pointwise = std::get_if<op::Pointwise>(&node.op);
+    return {.result_type = result.type,
+            .has_coarse_function = pointwise != nullptr && is_function(pointwise->mode) &&
+                                   (is_narrow(&result) ||
+                                    (result.is_virtual && std::ranges::all_of(graph.outputs(), is_narrow))),
+            .approximates_functions = engine.allows(Allowance::ApproximateFunctions),
+            .truncates = engine.allows(Allowance::TruncatingStores)};
+}
+
+}  // namespace
 
 Arithmetic arithmetic_of(const Graph& graph, const Node& node, const Settings& settings) {
     const auto is_double = [&](Uid uid) { return graph.tensor(uid).type == DataType::Double; };
@@ -25,21 +41,21 @@ Arithmetic arithmetic_of(const Graph& graph, const Node& node, const Settings& s
                                ? format_of(first).largest
                                : infinity;
     return {is_floating(type) || reads_integers ? type : DataType::Float,
-            settings.exact_sums || reads_integers, largest};
+            settings.exact_sums || reads_integers, largest, shortcuts_of(graph, node, settings.engine)};
 }
 
-Evaluation::Evaluation(const Operands& source, const Node& node, const Settings& options, TileSink sink,
+Evaluation::Evaluation(const Operands& source, const Node& computed, const Settings& options, TileSink sink,
                        Choose choose)
     : operands(source),
+      node(computed),
       settings(options),
-      arithmetic(arithmetic_of(source.graph(), node, options)),
-      node_(node),
+      arithmetic(arithmetic_of(source.graph(), computed, options)),
       sink_(std::move(sink)),
       choose_(std::move(choose)) {}
 
 std::vector<Part> Evaluation::broadcast_parts(const Dims& whole, const Box& tile) const {
     std::vector<Part> parts;
-    for (const auto* uids : {&node_.reads, &node_.writes}) {
+    for (const auto* uids : {&node.reads, &node.writes}) {
         for (const Uid uid : *uids) {
             const auto fits = [](std::int64_t own, std::int64_t extent) { return own == 1 || own == extent; };
             if (std::ranges::equal(with_rank(dims(uid), whole.size()), whole, fits)) {
@@ -61,6 +77,11 @@ void Evaluation::for_each_tile(const Grid& grid, const std::function<void(const 
     for_each_task(std::ssize(chosen), [&](std::int64_t i) { compute(grid[chosen[i]]); });
 }
 
+void Evaluation::multiply(const Matrix<const double>& a, const Matrix<const double>& b,
+                          const Matrix<double>& c, Update update) const {
+    settings.multiplier != nullptr ? settings.multiplier->multiply(a, b, c, update) : gemm(a, b, c, update);
+}
+
 bool Evaluation::trusts_non_finite() const {
     const auto has_non_finite = [&](Uid uid) {
         return operands.find_value(uid, [](double x) { return !std::isfinite(x); }).has_value();
@@ -68,17 +89,18 @@ bool Evaluation::trusts_non_finite() const {
     const std::lock_guard lock(mutex_);
     if (!trusts_non_finite_) {
         trusts_non_finite_ =
-            std::ranges::none_of(node_.reads, [&](Uid uid) { return operands.has_unbounded(uid); }) &&
+            std::ranges::none_of(node.reads, [&](Uid uid) { return operands.has_unbounded(uid); }) &&
             std::ranges::none_of(doubted_, has_non_finite);
     }
     return *trusts_non_finite_;
 }
 
 void Evaluation::write(Uid uid, const Box& box, Array array) const {
-    allow_for_storage(array, tensor(uid), [&] { return trusts_non_finite(); });
+    allow_for_storage(array, tensor(uid), arithmetic.shortcuts.truncates,
+                      [&] { return trusts_non_finite(); });
     // A sound kernel's own intermediate may have overflowed, or met a pole, so no value is the true one.
     if (array.has_unbounded &&
-        std::ranges::any_of(node_.reads, [&](Uid read) { return operands.is_computed(read); })) {
+        std::ranges::any_of(node.reads, [&](Uid read) { return operands.is_computed(read); })) {
         for (std::int64_t i = 0; i < array.size(); ++i) {
             if (array.errors[i] == infinity) {
                 set_element(array, i, unknown);

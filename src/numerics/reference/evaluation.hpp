@@ -18,10 +18,11 @@ public:
     using Choose = std::function<std::vector<std::int64_t>(const Grid&, const PartsOf&)>;
 
     // The node need not be one of the graph's, but its tensors must be.
-    Evaluation(const Operands& source, const Node& node, const Settings& options, TileSink sink,
+    Evaluation(const Operands& source, const Node& computed, const Settings& options, TileSink sink,
                Choose choose = {});
 
     const Operands& operands;
+    const Node& node;
     const Settings& settings;
     const Arithmetic arithmetic;
 
@@ -36,6 +37,10 @@ public:
     void for_each_tile(const Grid& grid, const std::function<void(const Box&)>& compute,
                        const PartsOf& parts_of = {}) const;
 
+    // gemm(), on the device that the settings name.
+    void multiply(const Matrix<const double>& a, const Matrix<const double>& b, const Matrix<double>& c,
+                  Update update = Update::Overwrite) const;
+
     // For an operand that some kernels multiply by a zero which others leave out, such as padding. If it
     // holds a NaN or an infinity, nothing is known of the node's results that are not finite.
     void doubt_non_finite_from(Uid operand) { doubted_.push_back(operand); }
@@ -49,7 +54,6 @@ private:
     bool trusts_non_finite() const;
     std::vector<Part> broadcast_parts(const Dims& whole, const Box& tile) const;
 
-    const Node& node_;
     TileSink sink_;
     Choose choose_;
     std::vector<Uid> doubted_;

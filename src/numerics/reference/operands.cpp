@@ -157,6 +157,15 @@ std::optional<double> Operands::find_value(Uid uid, const std::function<bool(dou
     return found;
 }
 
+Norms Operands::norms(Uid uid) const {
+    Norms norms;
+    read_each(uid, [&](const Array& array) {
+        native_kernels().add_norms(array.values.data(), array.size(), norms);
+        return true;
+    });
+    return norms;
+}
+
 Distribution Operands::distribution(Uid uid, bool needs_integral) const {
     constexpr std::int64_t sample_size = 1024;
     const Tensor& whole = tensor(uid);

@@ -6,6 +6,7 @@
 
 #include "graph/graph.hpp"
 #include "numerics/reference/arithmetic.hpp"
+#include "numerics/reference/gemm/kernels.hpp"
 #include "tensor/generate.hpp"
 
 namespace claimgate::numerics {
@@ -33,6 +34,8 @@ public:
     // All of a tensor in parts, for as long as `visit` says true.
     void read_each(Uid uid, const std::function<bool(const Array&)>& visit) const;
     std::optional<double> find_value(Uid uid, const std::function<bool(double)>& is_wanted) const;
+
+    Norms norms(Uid uid) const;
 
     // Of a sample. Whether all elements are integers is found out only if `needs_integral`.
     Distribution distribution(Uid uid, bool needs_integral) const;

@@ -8,13 +8,9 @@ namespace {
 // Each node of a tail holds one more tile.
 constexpr std::size_t longest_tail = 6;
 
-bool has(const std::vector<Uid>& uids, Uid uid) {
-    return std::ranges::find(uids, uid) != uids.end();
-}
-
 // Whether a node can be computed on the tiles of the link, from those and from what is already whole.
 bool can_follow(const Graph& graph, const Node& head, Uid link, const Node& node) {
-    const auto is_other_result = [&](Uid uid) { return uid != link && has(head.writes, uid); };
+    const auto is_other_result = [&](Uid uid) { return uid != link && head.writes_to(uid); };
     return std::holds_alternative<op::Pointwise>(node.op) &&
            graph.tensor(node.writes.front()).dims == graph.tensor(link).dims &&
            std::ranges::none_of(node.reads, is_other_result);
@@ -24,7 +20,7 @@ Stage first_stage(const Graph& graph, std::span<const Node> nodes) {
     Stage stage{.head = &nodes.front()};
     const std::span rest = nodes.subspan(1, std::min(nodes.size() - 1, longest_tail));
     for (const Uid link : stage.head->writes) {
-        if (!stage.link && !rest.empty() && has(rest.front().reads, link)) {
+        if (!stage.link && !rest.empty() && rest.front().reads_from(link)) {
             const auto follows = [&](const Node& node) { return can_follow(graph, *stage.head, link, node); };
             stage.link = link;
             stage.tail = {rest.begin(), std::ranges::find_if_not(rest, follows)};

@@ -65,7 +65,12 @@ Graph matmul(Sketch& sketch) {
     a.insert(a.end(), {sketch.extent(longest), sketch.extent(2 * longest)});
     b.insert(b.end(), {a.back(), sketch.extent(longest)});
     const Uid left = sketch.operand("a", a);
-    const Uid c = sketch.matmul(left, sketch.operand("b", b));
+    const Uid right = sketch.operand("b", b);
+    if (!is_integer && sketch.type != DataType::Double && sketch.dice.with("fp8", 0.05)) {
+        sketch[left].type = sketch[right].type =
+            sketch.dice.any_of<DataType>({DataType::Fp8E4M3, DataType::Fp8E5M2});
+    }
+    const Uid c = sketch.matmul(left, right);
     return sketch.ending_in(is_integer ? sketch.in_integers(c) : c, !is_integer);
 }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/hash.hpp"
+#include "numerics/reference.hpp"
 #include "search/shrink/simplifications.hpp"
 
 namespace claimgate::search {
@@ -54,6 +55,7 @@ Shrinker::Shrinker(const Trials& trials, Specimen specimen, Record failure)
       tried_{fingerprint(specimen_)} {
     trials_.options.max_level = std::min(trials_.options.max_level, record_.rung);
     trials_.options.verification.keep_failures.reset();
+    trials_.options.verification.names_causes = false;
     if (record_.outcome == Outcome::Declined) {
         find_cure();
     }
@@ -162,6 +164,46 @@ bool Shrinker::shrink_fully() {
     return has_helped;
 }
 
+bool Shrinker::passes_at(const std::vector<std::string>& names, std::int64_t value) {
+    constexpr double most_bytes = 64 << 20;
+    std::optional<Specimen> candidate = specimen_;
+    for (const std::string& name : names) {
+        candidate = candidate ? resized(*candidate, name, value) : std::nullopt;
+    }
+    return candidate && numerics::tensor_bytes(candidate->graph) <= most_bytes && passes(candidate);
+}
+
+// A kernel with no code for the end of a tile fails at size 1, where nothing smaller can show why.
+std::optional<std::string> Shrinker::round_sizes_that_pass() {
+    constexpr std::int64_t widest_tile = 256;
+    const Extents extents(specimen_.graph);
+    std::vector<std::string> all;
+    std::vector<std::vector<std::string>> guesses;
+    for (const Extent& extent : extents.all()) {
+        if (extent.value == 1) {
+            all.push_back(extent.name);
+            guesses.push_back({extent.name});
+        }
+    }
+    if (all.size() > 1) {
+        guesses.push_back(all);
+    }
+    for (std::int64_t tile = 2; tile <= widest_tile; tile *= 2) {
+        for (std::vector<std::string> names : guesses) {
+            if (!passes_at(names, tile) || !passes_at(names, 3 * tile) || passes_at(names, 2 * tile + 1)) {
+                continue;
+            }
+            for (const std::string& name : std::vector(names)) {
+                std::vector<std::string> fewer = names;
+                std::erase(fewer, name);
+                names = !fewer.empty() && passes_at(fewer, tile) ? fewer : names;
+            }
+            return sformat("fails at {} = 1, passes at multiples of {}", join(names, " = "), tile);
+        }
+    }
+    return std::nullopt;
+}
+
 std::vector<std::string> Shrinker::findings() {
     std::vector<std::string> found;
     const Extents extents(specimen_.graph);
@@ -178,6 +220,12 @@ std::vector<std::string> Shrinker::findings() {
                                               with_commas(extent.value), with_commas(value)));
                 break;
             }
+        }
+    }
+    // Each trial that hangs would cost a time-out, and a decline has its cure.
+    if (found.empty() && record_.outcome != Outcome::TimedOut && record_.outcome != Outcome::Declined) {
+        if (std::optional<std::string> round = round_sizes_that_pass()) {
+            found.push_back(std::move(*round));
         }
     }
     std::vector<std::string> needs;
@@ -218,11 +266,14 @@ Shrunk Shrinker::finish() && {
     }
     // What failed before may have left its mark on a worker.
     trials_.fleet.engines()[trials_.engine].plugin->retire_workers();
+    trials_.options.verification.names_causes = true;
     const std::optional<Record> again = run(specimen_);
     if (!again && trials_.is_out_of_time()) {
         found.emplace_back("the time ran out; `claimgate shrink` can cut it further");
     } else if (!again || !fails_alike(record_, *again)) {
         found.emplace_back("it does not fail every time; try --repeat");
+    } else {
+        record_ = *again;
     }
     return {std::move(specimen_), std::move(record_), std::move(found), count_};
 }

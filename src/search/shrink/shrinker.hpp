@@ -37,6 +37,8 @@ private:
     bool shrink_extent(const std::string& name, bool is_thorough);
     bool shrink_extents(bool is_thorough);
     bool shrink_fully();
+    bool passes_at(const std::vector<std::string>& names, std::int64_t value);
+    std::optional<std::string> round_sizes_that_pass();
     std::vector<std::string> findings();
 
     Trials trials_;

@@ -3,12 +3,12 @@
 from pathlib import Path
 
 import pytest
-from harness import BUILD, HERE, add_graph, claimgate, random_graphs, require, run, unknown_graph
+from emulation import EMULATED, emulating, matmul, paste_allowance
+from harness import BUILD, HERE, claimgate, random_graphs, require, run, unknown_graph
 from rocm import MIOPEN, StandIn
 
 GPU = ["--verification-mode", "gpu"]
 POCL = {"CLAIMGATE_OPENCL_PLATFORM": "portable"}
-FLOAT = {**POCL, "CLAIMGATE_OPENCL_PRECISION": "float"}
 FAMILIES = ["ConvolutionFwd", "ConvolutionBwd", "ConvolutionWrw", "Matmul", "Sdpa"]
 
 
@@ -18,12 +18,11 @@ def pocl():
     require(Path("/etc/OpenCL/vendors/pocl.icd").exists(), "pocl-opencl-icd")
 
 
-@pytest.mark.parametrize("env", [POCL, FLOAT], ids=["double", "float"])
 @pytest.mark.parametrize(("parts", "outcome"), [([], "passed"), (["miopen:wrong"], "mismatch")])
-def test_it_tells_a_right_engine_from_a_wrong_one(tree, tmp_path, env, parts, outcome):
+def test_it_tells_a_right_engine_from_a_wrong_one(tree, tmp_path, parts, outcome):
     tree.single("add")
     random_graphs(tree, len(FAMILIES), *(f"--op={name}" for name in FAMILIES))
-    variables = StandIn(tmp_path / "log").playing(*parts, **env)
+    variables = StandIn(tmp_path / "log").playing(*parts, **POCL)
     result = run(tree, "--plugin", MIOPEN, "--engine", "MIOPEN_ENGINE", *GPU, env=variables)
     records = [record for record in result.records if record["engine"] == "MIOPEN_ENGINE"]
     assert [(r["outcome"], r["oracle"]) for r in records] == [(outcome, "gpu")] * (1 + len(FAMILIES))
@@ -45,22 +44,30 @@ def test_auto_passes_over_a_device_that_is_no_gpu(tree, engine):
     assert run(tree, engine, env=only_pocl, code=0).record("add")["oracle"] == "cpu"
 
 
-def test_auto_takes_a_chosen_platform_and_then_the_cpu(tree, engine):
+def test_auto_gives_a_chosen_platform_the_graphs_that_multiply_matrices(tree):
     tree.single("add")
-    tree.single("opted_out", no_gpu_reference=True)
-    result = run(tree, engine, env=POCL, code=0)
-    assert {r["key"]: r["oracle"] for r in result.records} == {"add": "gpu", "opted_out": "cpu"}
+    tree.single("product", content=matmul(64, 64, 64, "half"))
+    tree.single("opted_out", content=matmul(8, 8, 8, "half"), no_gpu_reference=True)
+    result = run(tree, "--plugin", EMULATED, env=POCL | emulating("sm_80"), code=0)
+    assert {r["key"]: r["oracle"] for r in result.records} == {"add": "cpu", "product": "gpu", "opted_out": "cpu"}
+
+
+def test_it_has_the_bounds_of_the_arch_and_of_each_allowance(tree):
+    tree.single("long", content=matmul(8, 4096, 8, "half"))
+    tree.single("floats", content=matmul(32, 64, 32, "float"))
+    variables = POCL | emulating("sm_70", operands="bfloat16")
+    result = run(tree, "--plugin", EMULATED, *GPU, env=variables, code=1)
+    assert result.outcomes() == {"long": "passed", "floats": "mismatch"}
+    paste_allowance(tree, result.record("floats"))
+    assert run(tree, "--plugin", EMULATED, *GPU, env=variables, code=0).record("floats")["oracle"] == "gpu"
 
 
 def test_gpu_mode_never_falls_back(tree, engine):
-    doubles = add_graph()
-    doubles["tensors"][0]["data_type"] = "double"
-    tree.single("doubles", content=doubles)
     tree.single("mystery", content=unknown_graph())
     tree.single("opted_out", no_gpu_reference=True)
-    result = run(tree, engine, *GPU, env=FLOAT, code=1)
+    result = run(tree, engine, *GPU, env=POCL, code=1)
     assert set(result.outcomes().values()) == {"no-oracle"}
-    for case, reason in {"doubles": "double", "mystery": "Mystery", "opted_out": "no_gpu_reference"}.items():
+    for case, reason in {"mystery": "Mystery", "opted_out": "no_gpu_reference"}.items():
         assert reason in result.record(case)["reason"]
 
 

@@ -25,7 +25,7 @@ std::vector<Trial> trials_of(const Graph& graph) {
 
 TensorData exact_inputs(const Graph& graph) {
     TensorData inputs = allocate(graph.inputs());
-    numerics::draw_exact_inputs(graph, numerics::default_seed, spans_of(inputs));
+    numerics::draw_exact_inputs(graph, numerics::default_seed, {}, spans_of(inputs));
     return inputs;
 }
 

@@ -25,6 +25,14 @@ enum class Update { Overwrite, Accumulate };
 void gemm(const Matrix<const double>& a, const Matrix<const double>& b, const Matrix<double>& c,
           Update update = Update::Overwrite, const Kernels& kernels = native_kernels());
 
+// Does what gemm() does, somewhere else. It is called from several threads at once.
+class Multiplier {
+public:
+    virtual ~Multiplier() = default;
+    virtual void multiply(const Matrix<const double>& a, const Matrix<const double>& b,
+                          const Matrix<double>& c, Update update) = 0;
+};
+
 // `norms` has an entry for each row.
 void add_row_norms(const Matrix<const double>& matrix, std::span<Norms> norms);
 

@@ -93,10 +93,12 @@ std::vector<Dims> pages_of(Uid table, const Dims& cache, const Dims& key_counts,
     return pages;
 }
 
-const NumberFormat& coarser(DataType stored, DataType multiplied) {
-    const bool narrows =
-        is_floating(multiplied) && format_of(multiplied).roundoff > format_of(stored).roundoff;
-    return format_of(narrows ? multiplied : stored);
+DataType weight_type_of(const op::Sdpa& sdpa, const Evaluation& evaluation, const SumRules& rules) {
+    DataType type = evaluation.tensor(sdpa.v).type;
+    for (const DataType other : {sdpa.mma_core_type, rules.narrows_to_half ? DataType::Half : type}) {
+        type = is_floating(other) && format_of(other).roundoff > format_of(type).roundoff ? other : type;
+    }
+    return type;
 }
 
 }  // namespace
@@ -114,7 +116,8 @@ void Scores::clear_outside(std::int64_t query, Range band) {
     std::ranges::fill(row(query, {band.end, keys.end}), 0);
 }
 
-void Weights::add(double weight, const Uncertainty& uncertainty) {
+void Weights::add(double weight, const Uncertainty& uncertainty, double its_scaling) {
+    scaling = std::max(scaling, its_scaling);
     values.add(std::abs(weight));
     noise.add(uncertainty.noise);
     inherited += uncertainty.inherited;
@@ -127,7 +130,12 @@ Attention::Attention(const op::Sdpa& op, const Evaluation& of_node)
       arithmetic(evaluation.arithmetic),
       dims(evaluation.dims(sdpa.q)),
       scale(scale_of(sdpa, evaluation)),
-      weight_format(coarser(evaluation.tensor(sdpa.v).type, sdpa.mma_core_type)),
+      products(evaluation, sdpa.q, sdpa.k),
+      weight_type(weight_type_of(sdpa, evaluation, products.rules())),
+      weight_roundoff(arithmetic.roundoff_of(weight_type)),
+      smallest_weight(products.rules().flushes_operands && has_16_bits(weight_type)
+                          ? format_of(weight_type).smallest_normal
+                          : 0),
       band_(band_of(sdpa, evaluation.settings.sdpa)),
       query_counts_(lengths_of(sdpa.query_side(), dims[0], dims[2], evaluation)),
       key_counts_(
@@ -142,8 +150,10 @@ Attention::Attention(const op::Sdpa& op, const Evaluation& of_node)
     }
     const Distribution of_q = evaluation.distribution(sdpa.q);
     const Distribution of_k = evaluation.distribution(sdpa.k);
-    dot_product_ = arithmetic.summation(dims[3], of_q.times(of_k));
-    repeats_ = std::max(of_q.repeats, of_k.repeats) * evaluation.distribution(sdpa.v).repeats;
+    dot_product_ = products.on_units(dims[3], products.distribution());
+    const double of_gradients = sdpa.backward ? evaluation.distribution(sdpa.backward->d_o).repeats : 0;
+    repeats_ = std::max(of_q.repeats, of_k.repeats) *
+               std::max(evaluation.distribution(sdpa.v).repeats, of_gradients);
     if (sdpa.attn_mask) {
         evaluation.operands.read_each(*sdpa.attn_mask, [&](const Array& part) {
             mask_error_ = part.errors.empty() ? 0 : std::max(mask_error_, std::ranges::max(part.errors));
@@ -178,14 +188,14 @@ Box Attention::box_of(Uid uid, Head head, Range positions) const {
 Positions Attention::read(Uid uid, Head head, Range positions) const {
     const Box box = box_of(uid, head, positions);
     if (!pages_.contains(uid)) {
-        return Positions(evaluation.operands.read(uid, box, packed_strides(box.dims)));
+        return Positions(products.read(uid, box, packed_strides(box.dims)));
     }
     const std::int64_t slots = evaluation.dims(uid)[2];
     Array gathered = Array::allocate(box.dims, packed_strides(box.dims));
     for (std::int64_t page = positions.first / slots; page * slots < positions.end; ++page) {
         const Range wanted = positions.within({page * slots, (page + 1) * slots});
         const Head in_block{pages_.at(uid)[head.batch][page], head.index};
-        place(evaluation.operands.read(uid, box_of(uid, in_block, wanted.shifted(-page * slots))),
+        place(products.read(uid, box_of(uid, in_block, wanted.shifted(-page * slots))),
               {0, 0, wanted.first - positions.first, 0}, gathered);
     }
     return Positions(std::move(gathered));
@@ -201,7 +211,7 @@ HeadSizes Attention::measure(Uid uid, Head head, std::int64_t count) const {
             envelope = {larger(envelope.values, line.values), larger(envelope.errors, line.errors)};
         }
     }
-    return {envelope, features.all()};
+    return {count, envelope, features.all()};
 }
 
 std::vector<Range> Attention::blocks_of(Range queries) const {
@@ -210,7 +220,7 @@ std::vector<Range> Attention::blocks_of(Range queries) const {
 
 void Attention::multiply(const Positions& rows, Uid keys, Head head, Scores& scores) const {
     for (const Range slice : cut_into(scores.keys, keys_per_slice)) {
-        gemm(rows.view(), read(keys, head, slice).view().transposed(), scores.matrix(slice));
+        evaluation.multiply(rows.view(), read(keys, head, slice).view().transposed(), scores.matrix(slice));
     }
 }
 
@@ -219,7 +229,7 @@ void Attention::weigh(const Scores& weights, Uid keys, Head head, const Matrix<d
         std::fill_n(sums.data + row, sums.columns.size(), 0);
     }
     for (const Range slice : cut_into(weights.keys, keys_per_slice)) {
-        gemm(weights.view(slice), read(keys, head, slice).view(), sums, Update::Accumulate);
+        evaluation.multiply(weights.view(slice), read(keys, head, slice).view(), sums, Update::Accumulate);
     }
 }
 
@@ -309,6 +319,38 @@ Uncertainty Attention::exponent_error(Head head, const Line& query, const Line& 
     return {std::expm1(inherited.error + mask_error_), std::expm1(noise)};
 }
 
+ScoreRounding Attention::score_rounding(Head head, std::span<const double> query, const HeadSizes& keys,
+                                        double shift) const {
+    const double of_a_step = arithmetic.step_roundoff(evaluation.tensor(sdpa.q).type);
+    const double roundoff = products.rules().narrowing + products.rules().splitting + of_a_step;
+    if (roundoff == 0) {
+        return {};
+    }
+    // The largest that each feature's term can be, and the feature for which that is largest.
+    const double factor = scale_of_scores(head).magnitude;
+    Norms terms;
+    const Extent* leading = &keys.features.front().values;
+    for (std::size_t i = 0; i < query.size(); ++i) {
+        const double term = factor * std::abs(query[i]) * keys.features[i].values.largest;
+        leading = term > terms.largest ? &keys.features[i].values : leading;
+        terms.add(term);
+    }
+    const double others = std::sqrt(std::max(0.0, terms.squares - terms.largest * terms.largest));
+    // Keys whose scores are further below the shift than this have next to no weight.
+    const double depth = std::log(static_cast<double>(keys.count)) + 4 * others;
+    const bool is_the_same_in_all =
+        terms.largest > depth &&
+        leading->norm1 >= static_cast<double>(keys.count) * leading->largest * (1 - 1e-9);
+    const double of_leading = std::min(terms.largest, std::abs(shift) + depth);
+    const double shared = is_the_same_in_all ? of_leading : std::min(terms.sum, std::abs(shift) - depth);
+    const auto with_leading = [&](double term) {
+        return roundoff * (1.25 * others + (is_the_same_in_all ? 0 : term));
+    };
+    // q and k may each take the root of the scale.
+    return {(roundoff + of_a_step) * std::max(shared, 0.0), with_leading(of_leading),
+            with_leading(2 * terms.largest)};
+}
+
 WeightedSums Attention::weighted_sums(const Weights& weights) const {
     const auto count = static_cast<double>(weights.count);
     const Distribution distribution{repeats_, std::max(spread_of(weights.values, count), 0.5)};
@@ -316,10 +358,29 @@ WeightedSums Attention::weighted_sums(const Weights& weights) const {
             .noise = Extent::of(weights.noise),
             .inherited = weights.inherited,
             .scatter = scatter_factor(weights.count, repeats_),
-            .roundoff = weight_format.roundoff,
-            .underflow = weight_format.half_spacing(0) / weight_scale_ *
+            .roundoff = weight_roundoff + weights.scaling,
+            .underflow = format_of(weight_type).half_spacing(0) * (arithmetic.shortcuts.truncates ? 2 : 1) /
+                         weight_scale_ *
                          std::min(count, std::sqrt(count) * scatter_factor(weights.count, repeats_)),
-            .summation = arithmetic.summation(weights.count, distribution)};
+            .summation = products.summation(weights.count, distribution)};
+}
+
+std::vector<Box> live_boxes(const op::Sdpa& sdpa, Uid cache, const Evaluation& evaluation) {
+    const Box whole = Box::whole(evaluation.dims(cache));
+    const Dims counts = lengths_of(sdpa.key_side(), evaluation.dims(sdpa.q)[0],
+                                   key_capacity(sdpa, evaluation.operands.graph()), evaluation);
+    const op::Port table = sdpa.other(cache == sdpa.k ? "page_table_k" : "page_table_v");
+    const std::vector<Dims> pages =
+        table ? pages_of(*table, whole.dims, counts, evaluation) : std::vector<Dims>();
+    std::vector<Box> boxes;
+    for (std::int64_t batch = 0; batch < std::ssize(counts); ++batch) {
+        std::int64_t left = counts[batch];
+        for (const std::int64_t block : table ? pages[batch] : Dims{batch}) {
+            boxes.push_back(whole.with(0, {block, block + 1}).with(2, {0, std::min(left, whole.dims[2])}));
+            left -= whole.dims[2];
+        }
+    }
+    return boxes;
 }
 
 std::int64_t key_capacity(const op::Sdpa& sdpa, const Graph& graph) {

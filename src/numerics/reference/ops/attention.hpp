@@ -28,6 +28,9 @@ public:
     Matrix<double> matrix(Range rows) {
         return {array.values.data(), std::span(rows_).subspan(rows.first, rows.size()), features_};
     }
+    std::span<const double> row(std::int64_t position) const {
+        return std::span(array.values).subspan(rows_[position], features_.size());
+    }
     std::vector<Line> measure() const { return LineSizes(rows_.size()).add(lines()).all(); }
 
     Array array;
@@ -39,6 +42,7 @@ private:
 
 // What the bounds need to know of all the positions of one head.
 struct HeadSizes {
+    std::int64_t count = 0;
     Line envelope;  // As large as any position, in each norm.
     std::vector<Line> features;
 };
@@ -82,8 +86,16 @@ struct Weights {
     Norms noise;           // Of each weight.
     double inherited = 0;  // Of all together.
     std::int64_t count = 0;
+    double scaling = 0;  // A relative error that they may all share.
 
-    void add(double weight, const Uncertainty& uncertainty);
+    void add(double weight, const Uncertainty& uncertainty, double its_scaling);
+};
+
+// How far the scores of one query move if q or k is rounded, as it is or with the scale multiplied in.
+struct ScoreRounding {
+    double shared = 0;  // The same for every key that has any weight.
+    double each = 0;    // Of those keys.
+    double any = 0;     // Of any key, besides what is shared.
 };
 
 // The standard deviation of `count` magnitudes, over their mean.
@@ -105,10 +117,11 @@ struct WeightedSums {
         const Extent& sizes = terms.values;
         const double from_operands =
             inherited * (sizes.largest + terms.errors.largest) + dot_limit(values, terms.errors);
-        const double noise_norm2 = std::min(noise.norm2 * sizes.largest, noise.largest * sizes.norm2);
-        const double from_weights = std::min(dot_limit(noise, sizes), scatter * noise_norm2) +
+
+        const double from_weights = std::min(dot_limit(noise, sizes), scatter * norm_limit(noise, sizes)) +
                                     roundoff * std::abs(sum) + underflow * sizes.largest;
-        return summation.error({sum, from_operands + from_weights, dot_limit(values, sizes)});
+        return summation.error({sum, from_operands + from_weights, dot_limit(values, sizes)},
+                               norm_limit(values, sizes));
     }
 };
 
@@ -121,8 +134,11 @@ public:
     const Arithmetic& arithmetic;
     const Dims& dims;  // Of q.
     Bounded scale;     // As the node gives it.
+    Sums products;
     // Probabilities and their gradients may be rounded to this before they are multiplied.
-    NumberFormat weight_format;
+    DataType weight_type;
+    double weight_roundoff;
+    double smallest_weight;  // That the matrix units do not take for zero.
 
     std::int64_t query_count(Head head) const { return query_counts_[head.batch]; }
     std::int64_t key_count(Head head) const { return key_counts_[head.batch]; }
@@ -154,6 +170,8 @@ public:
     // The relative error of exp(score - shift), for a query against keys no larger than `keys`.
     Uncertainty exponent_error(Head head, const Line& query, const Line& keys, double shift,
                                std::int64_t count) const;
+    ScoreRounding score_rounding(Head head, std::span<const double> query, const HeadSizes& keys,
+                                 double shift) const;
     WeightedSums weighted_sums(const Weights& weights) const;
 
 private:
@@ -172,44 +190,8 @@ private:
     Summation dot_product_;
 };
 
-// One query's exp(score - shift), before it is divided by its sum.
-struct SoftmaxTerms {
-    double shift = -infinity;
-    Norms norms;
-    std::int64_t count = 0;
-};
-
-// Makes the results of some queries of one head, with their bounds, of sums that the CPU or a device has
-// weighed.
-class AttentionResults {
-public:
-    // `widening` multiplies each bound.
-    AttentionResults(const Attention& attention, Head head, Range queries, double widening = 1);
-
-    // Divides a query's row of `o` by the sum of its terms, and bounds it.
-    void finish(std::int64_t query, const SoftmaxTerms& terms);
-    void write() &&;
-
-    Positions o;  // The values, weighed by the terms.
-    // For amax_s and amax_o.
-    Maximum largest_term;
-    Maximum largest_result;
-
-private:
-    void finish_without_keys(std::int64_t query, bool has_nan);
-
-    const Attention& attention_;
-    Head head_;
-    Range queries_;
-    double widening_;
-    std::vector<Line> query_sizes_;
-    Line key_sizes_;
-    std::vector<Line> value_sizes_;
-    Bounded sink_;  // One more score, which weighs no value.
-    Bounded value_scale_;
-    Bounded result_scale_;
-    std::vector<Bounded> stats_;
-};
+// The boxes of k or of v that hold some batch's keys. A kernel must make no use of the rest.
+std::vector<Box> live_boxes(const op::Sdpa& sdpa, Uid cache, const Evaluation& evaluation);
 
 // How many keys a batch can have.
 std::int64_t key_capacity(const op::Sdpa& sdpa, const Graph& graph);

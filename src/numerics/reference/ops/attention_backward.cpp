@@ -9,6 +9,12 @@ Extent joined(const Extent& a, const Extent& b) {
     return {a.norm1 + b.norm1, std::hypot(a.norm2, b.norm2), std::max(a.largest, b.largest)};
 }
 
+// The noise of a weight that may be taken for zero. It is lost whole, where a rounding is usually well inside
+// its limit.
+double if_flushed(double weight, double noise, double smallest) {
+    return smallest > 0 && std::abs(weight) - noise < smallest ? 1.5 * std::abs(weight) : 0;
+}
+
 // One head of dq, dk or dv. Each of its rows weighs the rows of another operand, and is bounded once all are
 // in.
 class Gradient {
@@ -137,8 +143,10 @@ private:
             differentiate_softmax(block, query, p, ds);
         }
         attention_.weigh(ds, sdpa_.k, block.head, dq_->rows(p.queries));
-        gemm(ds.view(p.keys).transposed(), block.q.view(), dk_->rows(p.keys), Update::Accumulate);
-        gemm(p.view(p.keys).transposed(), block.d_o.view(), dv_->rows(p.keys), Update::Accumulate);
+        attention_.evaluation.multiply(ds.view(p.keys).transposed(), block.q.view(), dk_->rows(p.keys),
+                                       Update::Accumulate);
+        attention_.evaluation.multiply(p.view(p.keys).transposed(), block.d_o.view(), dv_->rows(p.keys),
+                                       Update::Accumulate);
     }
 
     // The dot product of do and o. A kernel may also work it out afresh, without the rounding of o.
@@ -175,6 +183,10 @@ private:
         Uncertainty of_p =
             attention_.exponent_error(head, block.query_sizes[row], keys_.envelope, stat.value, band.size());
         of_p.inherited += (1 + of_p.inherited) * std::expm1(stat.error);
+        // The saved statistic does not move with the scores, so what they share does not cancel.
+        const ScoreRounding moved = attention_.score_rounding(head, block.q.row(row), keys_, stat.value);
+        const double scaling = std::expm1(moved.shared);
+        of_p.noise += std::expm1(moved.any + moved.shared);
         Bounded offset = projection(block, row);
         // Autograd takes it as the mean of the gradients instead, weighed by its own probabilities.
         double deviation = 0;
@@ -182,14 +194,21 @@ private:
             deviation += probabilities[i] * std::abs(gradients[i] - offset.value);
         }
         offset.error += of_p.noise * deviation;
-        of_p.noise += attention_.weight_format.roundoff;
+        of_p.noise += attention_.weight_roundoff;
         const Line& d_o = block.gradient_sizes[row];
+        const SumRules& rules = attention_.products.rules();
+        const double narrowing = rules.narrowing + rules.splitting;
+        const double from_narrowing = narrowing * norm_limit(d_o.values, values_.envelope.values);
         const Uncertainty of_difference{
             (d_o.error_against(values_.envelope) + offset.error) * (1 + of_p.inherited),
-            dot_product_.error({dot_limit(d_o.values, values_.envelope.values)})};
+            dot_product_.error({dot_limit(d_o.values, values_.envelope.values)}) + 2 * from_narrowing +
+                narrowing * std::abs(offset.value)};
+        // A kernel may multiply the scale in before it rounds a gradient.
+        const double smallest_gradient =
+            attention_.smallest_weight / std::min(1.0, attention_.scale.magnitude);
         // The gradient is rounded for its product, and may be computed from a rounded probability.
-        const double relative_noise = of_p.noise + attention_.weight_format.roundoff / 2;
-        const double subnormal_noise = attention_.weight_format.half_spacing(0);
+        const double relative_noise = of_p.noise + narrowing + attention_.weight_roundoff / 2;
+        const double subnormal_noise = format_of(attention_.weight_type).half_spacing(0);
 
         Weights& for_dq = dq_->weights()[query];
         Weights* for_dk = dk_->weights() + band.first;
@@ -198,13 +217,18 @@ private:
             const double probability = probabilities[i];
             const double difference = gradients[i] - offset.value;
             const double gradient = gradients[i] = probability * difference;
-            const Uncertainty uncertainty{
+            Uncertainty uncertainty{
                 of_p.inherited * std::abs(gradient) + probability * of_difference.inherited,
                 relative_noise * std::abs(gradient) + probability * of_difference.noise +
                     std::min(probability, subnormal_noise) * std::abs(difference)};
-            for_dq.add(gradient, uncertainty);
-            for_dk[i].add(gradient, uncertainty);
-            for_dv[i].add(probability, {of_p.inherited * probability, of_p.noise * probability});
+            uncertainty.noise += if_flushed(gradient, uncertainty.noise, smallest_gradient);
+            const double noise = of_p.noise * probability;
+            for_dq.add(gradient, uncertainty, scaling);
+            for_dk[i].add(gradient, uncertainty, scaling);
+            for_dv[i].add(probability,
+                          {of_p.inherited * probability,
+                           noise + if_flushed(probability, noise, attention_.smallest_weight)},
+                          scaling);
             if (ports_.dbias) {
                 const Dims& strides = dbias_strides_;
                 dbias_[(head.batch - tile_.first[0]) * strides[0] +
@@ -236,7 +260,7 @@ private:
 void attend_backward(const Attention& attention) {
     const op::Sdpa& sdpa = attention.sdpa;
     const Evaluation& evaluation = attention.evaluation;
-    const Summation dot_product = attention.arithmetic.summation(
+    const Summation dot_product = attention.products.on_units(
         evaluation.dims(sdpa.o)[3],
         evaluation.distribution(sdpa.backward->d_o).times(evaluation.distribution(sdpa.v)));
     Dims tile = attention.dims;

@@ -9,6 +9,9 @@
 namespace claimgate::numerics {
 namespace {
 
+// Of the numbers that half and tf32 hold, none loses more in bfloat16.
+constexpr double between_bfloat16s = 1027.0 / 1024;
+
 // Of Sdpa::other_features(), those that the reference has in both directions, and those that it has forwards.
 constexpr std::array<std::string_view, 2> features_both_ways{"alibi_mask", "sink_token"};
 constexpr std::array<std::string_view, 12> forward_features{
@@ -143,6 +146,28 @@ DefaultFills fills_of_attention(const op::Sdpa& sdpa, const NodeView& view) {
     return fills;
 }
 
+void add_masks(const op::Sdpa& sdpa, const NodeView& view, Stress& stress) {
+    const std::int64_t width = sdpa.attn_mask ? view.dims(*sdpa.attn_mask).back() : 1;
+    // With a band or lengths, some row may lose every key. Backwards, its NaN may rightly reach all
+    // gradients.
+    const bool may_hide_a_row = sdpa.band().left || sdpa.band().right || sdpa.seq_len_kv;
+    if (width == 1 || (sdpa.backward && may_hide_a_row)) {
+        return;
+    }
+    const Draw at_the_start = rows_masked_at_the_start(width, 1);
+    const auto at_the_end = [=](const Site& site) {
+        return at_the_start({site.index + width - 1 - 2 * (site.index % width), site.fraction});
+    };
+    stress.rounds.push_back(
+        {Pass::Masked, "a mask of minus infinity on the first keys", {{*sdpa.attn_mask, at_the_start}}});
+    stress.rounds.push_back(
+        {Pass::Masked, "a mask of minus infinity on the last keys", {{*sdpa.attn_mask, at_the_end}}});
+    if (!sdpa.backward && may_hide_a_row) {
+        stress.rounds.push_back(
+            {Pass::NonFinite, "a mask that may hide every key of a row", {{*sdpa.attn_mask, at_the_start}}});
+    }
+}
+
 }  // namespace
 
 Traits traits_of(const op::Sdpa& sdpa, const NodeView& view) {
@@ -189,7 +214,7 @@ Stress stress_of(const op::Sdpa& sdpa, const NodeView& view) {
     Stress stress{.operands = {sdpa.q}, .carriers = {sdpa.v}};
     // The first feature sets each key's score, whatever the query, and the others add what they usually do.
     const auto add_scores = [&](std::string_view what, double reach,
-                                const std::function<double(std::int64_t)>& share) {
+                                const std::function<double(std::int64_t)>& share, const Draw& value = {}) {
         const double size = binade(std::sqrt(reach / scale));
         const auto query = [=](const Site& site) {
             return site.index % features == 0 ? size : site.between(-1, 1);
@@ -200,6 +225,9 @@ Stress stress_of(const op::Sdpa& sdpa, const NodeView& view) {
         };
         if (scale > 0 && 2 * size <= room_in(view, sdpa.k, infinity)) {
             stress.rounds.push_back({Pass::LargeValues, what, {{sdpa.q, query}, {sdpa.k, key}}});
+            if (value && sdpa.v != sdpa.k && sdpa.v != sdpa.q) {
+                stress.rounds.back().draws.emplace_back(sdpa.v, value);
+            }
         }
     };
     // Where the saved sums are narrow, larger scores would lose all that they say.
@@ -209,16 +237,23 @@ Stress stress_of(const op::Sdpa& sdpa, const NodeView& view) {
     add_scores("scores in the hundreds", hundreds, [](std::int64_t) { return 1; });
     add_scores("scores far below zero", hundreds, [](std::int64_t) { return -1; });
     add_scores("scores that rise from key to key", hundreds / 4,
-               [=](std::int64_t key) { return static_cast<double>(key) / static_cast<double>(keys); });
-    add_scores("a first key far above the rest", hundreds,
-               [](std::int64_t key) { return key == 0 ? 1 : -1; });
+               [=](std::int64_t key) { return static_cast<double>(key) / static_cast<double>(keys) - 1; });
+    add_scores(
+        "a first key far above the rest", hundreds, [](std::int64_t key) { return key == 0 ? 1 : -1; },
+        [](const Site& site) { return std::copysign(between_bfloat16s, site.between(-1, 1)); });
     if (const op::Port sink = sdpa.other("sink_token"); sink && !sdpa.backward) {
         stress.rounds.insert(stress.rounds.begin(),
                              {Pass::LargeValues,
                               "sinks far above and below the scores",
                               {{*sink, [](const Site& site) { return site.index % 2 == 0 ? -120 : 120; }}}});
     }
+    add_masks(sdpa, view, stress);
     if (sdpa.backward) {
+        stress.rounds.push_back(
+            {Pass::LargeMean,
+             "equal scores, and equal gradients",
+             {{sdpa.q, uniform(0, 0)}, {sdpa.backward->d_o, uniform(between_bfloat16s, between_bfloat16s)}}});
+        stress.rounds.push_back(tiny_values(view, sdpa.backward->d_o));
         stress.operands = {sdpa.backward->d_o};
         stress.carriers.clear();
         return stress;
@@ -229,19 +264,14 @@ Stress stress_of(const op::Sdpa& sdpa, const NodeView& view) {
                [=](std::int64_t key) { return key == keys - 1 ? 1 : -1; });
     const double size = room_in(view, sdpa.v, room_in(view, sdpa.o, beyond_half));
     stress.rounds.push_back(
-        {Pass::LargeValues, "large values of one sign", {{sdpa.v, uniform(size / 4, size)}}});
+        {Pass::LargeMean, "large values of one sign", {{sdpa.v, uniform(size / 4, size)}}});
+    stress.rounds.push_back(tiny_values(view, sdpa.v));
     if (sdpa.attn_mask && view.dims(*sdpa.attn_mask).back() > 1) {
-        const auto hiding_half = [&](double hidden) {
-            return [=, width = view.dims(*sdpa.attn_mask).back()](const Site& site) {
-                return site.index % width < width / 2 ? hidden : site.between(-1, 1);
-            };
+        const auto hiding_half = [width = view.dims(*sdpa.attn_mask).back()](const Site& site) {
+            return site.index % width < width / 2 ? -1e4 : site.between(-1, 1);
         };
-        stress.rounds.push_back({Pass::LargeValues,
-                                 "a mask of -10,000 on the first keys",
-                                 {{*sdpa.attn_mask, hiding_half(-1e4)}}});
-        stress.rounds.push_back({Pass::NonFinite,
-                                 "a mask of minus infinity on the first keys",
-                                 {{*sdpa.attn_mask, hiding_half(-infinity)}}});
+        stress.rounds.push_back(
+            {Pass::LargeValues, "a mask of -10,000 on the first keys", {{*sdpa.attn_mask, hiding_half}}});
     }
     return stress;
 }

@@ -70,8 +70,9 @@ std::vector<Line> LineSizes::all() const {
     return lines;
 }
 
-Contraction::Contraction(Array& result, Offsets rows, std::int64_t columns)
-    : result_(result),
+Contraction::Contraction(const Evaluation& evaluation, Array& result, Offsets rows, std::int64_t columns)
+    : evaluation_(evaluation),
+      result_(result),
       rows_(std::move(rows)),
       columns_(progression(columns, 1)),
       row_sizes_(rows_.size()),
@@ -80,14 +81,15 @@ Contraction::Contraction(Array& result, Offsets rows, std::int64_t columns)
 void Contraction::add(const Lines& rows, const Lines& columns) {
     row_sizes_.add(rows);
     column_sizes_.add(columns);
-    gemm(rows.matrix(), columns.matrix().transposed(), {result_.values.data(), rows_, columns_},
-         terms_ == 0 ? Update::Overwrite : Update::Accumulate);
+    evaluation_.multiply(rows.matrix(), columns.matrix().transposed(),
+                         {result_.values.data(), rows_, columns_},
+                         terms_ == 0 ? Update::Overwrite : Update::Accumulate);
     terms_ += std::ssize(rows.depth);
 }
 
-void Contraction::finish(const Arithmetic& arithmetic, const Distribution& distribution) const {
-    const Summation summation = arithmetic.summation(terms_, distribution);
-    result_.sum_roundings = std::max(result_.sum_roundings, summation.roundings);
+void Contraction::finish(const Sums& sums) const {
+    const Summation summation = sums.summation(terms_, sums.distribution());
+    result_.sum_roundings = std::max(result_.sum_roundings, summation.roundings_of_addend());
     const std::vector<Line> columns = column_sizes_.all();
     const std::size_t count = columns.size();
     // Each norm of all columns in a row, so that they load as vectors.
@@ -108,9 +110,13 @@ void Contraction::finish(const Arithmetic& arithmetic, const Distribution& distr
                     errors = &result_.errors[rows_[i]]] {
             for (std::size_t j = 0; j < count; ++j) {
                 const Extent column{other[j], other[count + j], other[2 * count + j]};
-                errors[j] = summation.error({values[j], from_operands[j], dot_limit(own, column)});
+                errors[j] = summation.error({values[j], from_operands[j], dot_limit(own, column)},
+                                            norm_limit(own, column));
             }
         });
+        for (std::size_t j = 0; sums.rules().transform > 0 && j < count; ++j) {
+            result_.errors[rows_[i] + j] += sums.transform_error(columns[j].values.norm2);
+        }
     }
 }
 

@@ -2,8 +2,7 @@
 
 #include <vector>
 
-#include "numerics/reference/evaluation.hpp"
-#include "numerics/reference/gemm/gemm.hpp"
+#include "numerics/reference/ops/sums.hpp"
 #include "tensor/layout.hpp"
 
 namespace claimgate::numerics {
@@ -20,6 +19,11 @@ struct Extent {
 // No less than the sum of |a[i] b[i]|, by the inequalities of Cauchy and Hölder.
 inline double dot_limit(const Extent& a, const Extent& b) {
     return std::min(a.norm2 * b.norm2, std::min(a.norm1 * b.largest, a.largest * b.norm1));
+}
+
+// No less than the 2-norm of the products a[i] b[i].
+inline double norm_limit(const Extent& a, const Extent& b) {
+    return std::min(a.norm2 * b.largest, a.largest * b.norm2);
 }
 
 // One row or column of an operand.
@@ -68,14 +72,15 @@ public:
     static constexpr std::int64_t slice_depth = 768;
 
     // Each row starts at its offset in `result`, and has so many adjacent columns.
-    Contraction(Array& result, Offsets rows, std::int64_t columns);
+    Contraction(const Evaluation& evaluation, Array& result, Offsets rows, std::int64_t columns);
 
     // Adds the terms of one slice of the depth.
     void add(const Lines& rows, const Lines& columns);
-    // Sets the bounds, once all terms are in. `distribution` is theirs.
-    void finish(const Arithmetic& arithmetic, const Distribution& distribution) const;
+    // Sets the bounds, once all terms are in.
+    void finish(const Sums& sums) const;
 
 private:
+    const Evaluation& evaluation_;
     Array& result_;
     Offsets rows_;
     Offsets columns_;

@@ -31,9 +31,10 @@ Grid slices_of(Dims dims, std::size_t filter_axis, const Dims& granule = {}) {
 
 class Convolver {
 public:
-    Convolver(const op::Convolution& conv, const Evaluation& evaluation)
+    Convolver(const op::Convolution& conv, const Evaluation& evaluation, const OnIntegers& factors)
         : conv_(conv),
           evaluation_(evaluation),
+          sums_(evaluation, factors.first, factors.second),
           x_(evaluation.dims(conv.x)),
           w_(evaluation.dims(conv.w)),
           y_(evaluation.dims(conv.y)),
@@ -44,7 +45,6 @@ public:
     // y[position, filter] sums over taps and channels.
     void forward() const {
         const Grid slices = slices_of(w_, 0);
-        const Distribution terms = evaluation_.distribution(conv_.x).times(evaluation_.distribution(conv_.w));
         const auto operands_of = [&](const Box& y) {
             const Box w = Box::whole(w_).with(0, y.range(1));
             return std::vector{Part{conv_.x, image_under(y, w)}, Part{conv_.w, w}};
@@ -52,7 +52,8 @@ public:
         for_each_product_tile(evaluation_, conv_.y, operands_of, slices.size(), [&](const Box& tile) {
             Array y = Array::allocate(tile.dims, channels_last_strides(tile.dims));
             for_each_group(tile.range(1), filters_, [&](std::int64_t /*group*/, Range filters) {
-                Contraction sums(y, positions(tile, y, Dims(axes_, 1), filters.first - tile.first[1]),
+                Contraction sums(evaluation_, y,
+                                 positions(tile, y, Dims(axes_, 1), filters.first - tile.first[1]),
                                  filters.size());
                 for (std::int64_t slice = 0; slice < slices.size(); ++slice) {
                     const Box w_box = slices[slice].with(0, filters);
@@ -61,7 +62,7 @@ public:
                     sums.add({x, positions(tile, x, conv_.stride), window(w_box, x)},
                              {w, progression(filters.size(), w.strides[0]), filter(w)});
                 }
-                sums.finish(evaluation_.arithmetic, terms);
+                sums.finish(sums_);
             });
             evaluation_.write(conv_.y, tile, std::move(y));
         });
@@ -70,7 +71,6 @@ public:
     // dw[tap and channel, filter] sums over positions.
     void weights() const {
         const Grid slices = slices_of(y_, 1);
-        const Distribution terms = evaluation_.distribution(conv_.x).times(evaluation_.distribution(conv_.y));
         const auto operands_of = [&](const Box& w) {
             const Box y = Box::whole(y_).with(1, w.range(0));
             return std::vector{Part{conv_.x, image_under(y, w)}, Part{conv_.y, y}};
@@ -80,7 +80,7 @@ public:
             filters_fastest[0] = 0;
             Array dw = Array::allocate(tile.dims, dense_strides(tile.dims, filters_fastest));
             for_each_group(tile.range(0), filters_, [&](std::int64_t /*group*/, Range filters) {
-                Contraction sums(dw, filter(dw, filters.first - tile.first[0]), filters.size());
+                Contraction sums(evaluation_, dw, filter(dw, filters.first - tile.first[0]), filters.size());
                 for (std::int64_t slice = 0; slice < slices.size(); ++slice) {
                     const Box y_box = slices[slice].with(1, filters);
                     const Array x = read(conv_.x, image_under(y_box, tile.with(0, filters)));
@@ -88,7 +88,7 @@ public:
                     sums.add({x, window(tile, x), positions(y_box, x, conv_.stride)},
                              {dy, progression(filters.size(), 1), positions(y_box, dy, Dims(axes_, 1))});
                 }
-                sums.finish(evaluation_.arithmetic, terms);
+                sums.finish(sums_);
             });
             evaluation_.write(conv_.w, tile, std::move(dw));
         });
@@ -99,7 +99,6 @@ public:
         Dims all_taps = w_;
         all_taps[0] = 1;
         const Grid slices = slices_of(Box::whole(w_).with(0, {0, filters_}).dims, 1, all_taps);
-        const Distribution terms = evaluation_.distribution(conv_.y).times(evaluation_.distribution(conv_.w));
         const auto operands_of = [&](const Box& x) {
             const Range groups{x.first[1] / channels_, divide_up(x.range(1).end, channels_)};
             const Range filters{groups.first * filters_, groups.end * filters_};
@@ -113,7 +112,8 @@ public:
             for_each_group(tile.range(1), channels_, [&](std::int64_t group, Range channels) {
                 std::vector<Contraction> sums;
                 for (const Dims& phase : phases_of(tile)) {
-                    sums.emplace_back(dx, positions_in(phase, dx, channels.first - tile.first[1]),
+                    sums.emplace_back(evaluation_, dx,
+                                      positions_in(phase, dx, channels.first - tile.first[1]),
                                       channels.size());
                 }
                 for (std::int64_t slice = 0; slice < slices.size(); ++slice) {
@@ -123,7 +123,7 @@ public:
                         sums);
                 }
                 for (const Contraction& phase : sums) {
-                    phase.finish(evaluation_.arithmetic, terms);
+                    phase.finish(sums_);
                 }
             });
             evaluation_.write(conv_.x, tile, std::move(dx));
@@ -132,7 +132,7 @@ public:
 
 private:
     Array read(Uid uid, const Box& box) const {
-        return evaluation_.operands.read(uid, box, channels_last_strides(box.dims));
+        return sums_.read(uid, box, channels_last_strides(box.dims));
     }
 
     // What some positions of y read of the image and its padding, through part of the filters.
@@ -255,6 +255,7 @@ private:
 
     const op::Convolution& conv_;
     const Evaluation& evaluation_;
+    Sums sums_;
     const Dims& x_;
     const Dims& w_;
     const Dims& y_;
@@ -268,7 +269,8 @@ private:
 void evaluate(const op::Convolution& conv, Evaluation& evaluation) {
     const bool is_for_weights = conv.direction == op::Convolution::Direction::Weights;
     evaluation.doubt_non_finite_from(is_for_weights ? conv.y : conv.w);
-    const Convolver convolver(conv, evaluation);
+    const Convolver convolver(conv, evaluation,
+                              traits_of(evaluation.operands.graph(), evaluation.node).on_integers);
     switch (conv.direction) {
     case op::Convolution::Direction::Forward:
         return convolver.forward();

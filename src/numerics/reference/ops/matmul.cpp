@@ -26,7 +26,7 @@ void evaluate(const op::Matmul& matmul, Evaluation& evaluation) {
     const std::size_t rows = whole.size() - 2;
     const std::size_t columns = rows + 1;
     const Grid slices = Grid::fitting({evaluation.dims(matmul.a).back()}, {1}, Contraction::slice_depth);
-    const Distribution terms = evaluation.distribution(matmul.a).times(evaluation.distribution(matmul.b));
+    const Sums sums(evaluation, matmul.a, matmul.b);
     const auto operands_of = [&](const Box& box) {
         return std::vector{
             Part{matmul.a, batches_for(box, whole, evaluation.dims(matmul.a)).with(rows, box.range(rows))},
@@ -39,17 +39,19 @@ void evaluate(const op::Matmul& matmul, Evaluation& evaluation) {
         const Grid matrices(tile.dims, one_matrix);
         for (std::int64_t i = 0; i < matrices.size(); ++i) {
             Box matrix = matrices[i];
-            Contraction sums(c, progression(c.dims[rows], c.strides[rows], i * matrix.size()),
-                             c.dims[columns]);
+            Contraction contraction(evaluation, c,
+                                    progression(c.dims[rows], c.strides[rows], i * matrix.size()),
+                                    c.dims[columns]);
             std::ranges::transform(matrix.first, tile.first, matrix.first.begin(), std::plus{});
             const std::vector<Part> parts = operands_of(matrix);
             for (std::int64_t slice = 0; slice < slices.size(); ++slice) {
                 const Range depth = slices[slice].range(0);
-                const Array a = evaluation.operands.read(matmul.a, parts[0].box.with(columns, depth));
-                const Array b = evaluation.operands.read(matmul.b, parts[1].box.with(rows, depth));
-                sums.add({a, along(a, rows), along(a, columns)}, {b, along(b, columns), along(b, rows)});
+                const Array a = sums.read(matmul.a, parts[0].box.with(columns, depth));
+                const Array b = sums.read(matmul.b, parts[1].box.with(rows, depth));
+                contraction.add({a, along(a, rows), along(a, columns)},
+                                {b, along(b, columns), along(b, rows)});
             }
-            sums.finish(evaluation.arithmetic, terms);
+            contraction.finish(sums);
         }
         evaluation.write(matmul.c, tile, std::move(c));
     });

@@ -76,7 +76,7 @@ Traits norm_traits(DefaultFills fills, op::Port epsilon, const UpstreamTolerance
 }
 
 // For a norm that measures x, or whose statistics were measured of it.
-Stress stress_of_norm(const NodeView& view, Uid x, const NormForm& form) {
+Stress stress_of_norm(const NodeView& view, Uid x, const NormForm& form, op::Port epsilon = {}) {
     Stress stress{.operands = {x}};
     const auto add = [&](Pass pass, std::string_view what, Draw draw) {
         stress.rounds.push_back({pass, what, {{x, std::move(draw)}}});
@@ -97,6 +97,12 @@ Stress stress_of_norm(const NodeView& view, Uid x, const NormForm& form) {
     add(Pass::LargeValues, "values whose squares are past the largest half", uniform(-size, size));
     add(Pass::LargeValues, "large values of one sign", uniform(-size, -size / 16));
     add(Pass::LargeValues, "rows with no spread", form.is_centred ? uniform(0.75, 0.75) : uniform(0, 0));
+    const BakedValue usual{op::default_epsilon};
+    const double added = (epsilon ? view.graph.tensor(*epsilon).baked.value_or(usual) : usual).number;
+    const double small = std::max(2 * std::sqrt(added), tiny_for(view, x) / 8);
+    if (small < 1) {
+        add(Pass::SmallValues, "a variance as small as the epsilon", uniform(-small, small));
+    }
     return stress;
 }
 
@@ -264,7 +270,8 @@ Stress stress_of(const op::BatchnormInference& norm, const NodeView& view) {
 }
 
 Stress stress_of(const op::BatchnormTraining& norm, const NodeView& view) {
-    return carried_by(norm.scale, stress_of_norm(view, norm.x, NormForm::by_channel(view.dims(norm.x))));
+    return carried_by(norm.scale,
+                      stress_of_norm(view, norm.x, NormForm::by_channel(view.dims(norm.x)), norm.epsilon));
 }
 
 Stress stress_of(const op::BatchnormBackward& norm, const NodeView& view) {
@@ -273,9 +280,10 @@ Stress stress_of(const op::BatchnormBackward& norm, const NodeView& view) {
 }
 
 Stress stress_of(const op::Layernorm& norm, const NodeView& view) {
-    return carried_by(norm.scale, stress_of_norm(view, norm.x,
-                                                 NormForm::by_last_axes(view.dims(norm.x),
-                                                                        norm.normalized_dim_count, true)));
+    return carried_by(
+        norm.scale, stress_of_norm(view, norm.x,
+                                   NormForm::by_last_axes(view.dims(norm.x), norm.normalized_dim_count, true),
+                                   norm.epsilon));
 }
 
 Stress stress_of(const op::LayernormBackward& norm, const NodeView& view) {
@@ -286,8 +294,9 @@ Stress stress_of(const op::LayernormBackward& norm, const NodeView& view) {
 }
 
 Stress stress_of(const op::RmsNorm& norm, const NodeView& view) {
-    return carried_by(norm.scale,
-                      stress_of_norm(view, norm.x, NormForm::by_last_axes(view.dims(norm.x), 1, false)));
+    return carried_by(
+        norm.scale,
+        stress_of_norm(view, norm.x, NormForm::by_last_axes(view.dims(norm.x), 1, false), norm.epsilon));
 }
 
 Stress stress_of(const op::RmsNormBackward& norm, const NodeView& view) {

@@ -58,7 +58,10 @@ Normalizer::Normalizer(const Evaluation& evaluation, Uid x, NormForm form)
       x_(x),
       form_(std::move(form)),
       matrix_(evaluation.tensor(x), form_.row_dims),
-      of_x_(evaluation.distribution(x)) {}
+      of_x_(evaluation.distribution(x)),
+      // Llama's RMSNorm goes back to the type of x, even under a float scale that widens the result.
+      step_roundoff_(std::max(arithmetic_.step_roundoff(),
+                              form_.is_centred ? 0 : arithmetic_.step_roundoff(evaluation.tensor(x).type))) {}
 
 void Normalizer::for_each_tile(const std::function<void(const Box&, Range)>& compute) const {
     evaluation_.for_each_tile(matrix_.tiles(),
@@ -156,11 +159,18 @@ void Normalizer::forward(const Box& tile, const Statistics& statistics, Uid scal
         const List scales = parameters(scale, slice);
         const List biases = parameters(bias, slice);
         // A kernel may fold known statistics into the sum that gives x, and start it from the shift.
-        const double roundings = 6 + (statistics.variance.empty() ? x.sum_roundings : 0);
+        const bool is_folded = statistics.variance.empty();
+        const double roundings = 6 + (is_folded ? x.sum_roundings : 0);
         const auto formula = [&](std::int64_t row, std::int64_t column) {
-            const Bounded standard = normalized(element(x, slice.at(row, column)), statistics, row);
-            return arithmetic_.rounded(
-                standard * scales[parameter(row, column)] + biases[parameter(row, column)], roundings);
+            const Bounded scaled = normalized(element(x, slice.at(row, column)), statistics, row) *
+                                   scales[parameter(row, column)];
+            Bounded result = scaled + biases[parameter(row, column)];
+            if (step_roundoff_ > 0) {
+                // It may store the normalised x, and its product with the scale; or the folded constants.
+                const double steps = std::abs(scaled.value) * (bias ? 2 : 1);
+                result.error += step_roundoff_ * (is_folded ? std::max(steps, result.magnitude) : steps);
+            }
+            return arithmetic_.rounded(result, roundings);
         };
         evaluation_.write(y, slice.box, each_element(slice, formula));
     });
@@ -177,6 +187,7 @@ void Normalizer::backward(const StatisticsOf& statistics_of, const NormGradients
 
 void Normalizer::differentiate_rows(const Box& tile, const Statistics& statistics, const NormGradients& ports,
                                     const Distribution& of_dy) const {
+    const double stored = stored_product_roundoff(ports);
     // Calls `visit` with a slice, its scales, and functions that give an element of x and its gradient.
     const auto for_each_slice = [&](const auto& visit) {
         matrix_.for_each_slice(tile, [&](const Slice& slice) {
@@ -189,7 +200,9 @@ void Normalizer::differentiate_rows(const Box& tile, const Statistics& statistic
             // A scale that is the same along the row stays out of its sums.
             const auto gradient = [&](std::int64_t row, std::int64_t column) {
                 const Bounded incoming = element(dy, slice.at(row, column));
-                return form_.scales_rows ? incoming : incoming * scales[column];
+                Bounded product = form_.scales_rows ? incoming : incoming * scales[column];
+                product.error += stored > 0 ? stored * product.magnitude : 0;
+                return product;
             };
             visit(slice, scales, x_at, gradient);
         });
@@ -252,8 +265,9 @@ void Normalizer::sum_columns(const StatisticsOf& statistics_of, const NormGradie
                     incoming(entry, row) * normalized(element(x, slice.at(entry, row)), statistics, row), 3);
             });
         });
-        std::ranges::transform(dscale, dscale.begin(),
-                               arithmetic_.summation(matrix_.row_count(), of_dy.times(of_x_)));
+        Summation of_products = arithmetic_.summation(matrix_.row_count(), of_dy.times(of_x_));
+        of_products.noise = 2 * stored_product_roundoff(ports);
+        std::ranges::transform(dscale, dscale.begin(), of_products);
         std::ranges::transform(dbias, dbias.begin(), arithmetic_.summation(matrix_.row_count(), of_dy));
         evaluation_.write_list(ports.dscale, entries.first, dscale);
         evaluation_.write_list(ports.dbias, entries.first, dbias);

@@ -52,6 +52,10 @@ private:
                             const Distribution& of_dy) const;
     void sum_columns(const StatisticsOf& statistics_of, const NormGradients& ports,
                      const Distribution& of_dy) const;
+    // Autograd's gradient of Llama's RMSNorm stores its products in the scale's type.
+    double stored_product_roundoff(const NormGradients& ports) const {
+        return form_.is_centred ? 0 : arithmetic_.step_roundoff(evaluation_.tensor(ports.dscale).type);
+    }
     // The entries of a scale or a bias that a slice takes, and the place of an element's among them.
     std::vector<Bounded> parameters(op::Port port, const Slice& slice) const;
     std::int64_t parameter(std::int64_t row, std::int64_t column) const {
@@ -64,6 +68,7 @@ private:
     NormForm form_;
     RowTiles matrix_;
     Distribution of_x_;
+    double step_roundoff_;
 };
 
 }  // namespace claimgate::numerics

@@ -7,10 +7,6 @@ namespace {
 
 using enum PointwiseMode;
 
-// Fast logarithms aim at an absolute error, and a coarser one than other functions do: oneDNN's reaches
-// 7e-6. This makes the budget 2^-16, still far below what tf32 would lose.
-constexpr double logarithm_slack = 8;
-
 constexpr double gelu_cubic = 0.044715;
 constexpr double root_two_over_pi = std::numbers::sqrt2 * std::numbers::inv_sqrtpi;
 
@@ -186,6 +182,7 @@ double inherited_error(Mode mode, const op::Pointwise& op, const PointwiseOperan
 // The largest magnitudes of the operands, and of the result.
 struct Sizes {
     const op::Pointwise& op;
+    const Arithmetic& arithmetic;
     double a, b, y;
 };
 
@@ -205,6 +202,19 @@ double argument_factor(Sizes x) {
     return 1 + x.a / 8;
 }
 
+// Fast logarithms aim at an absolute error, and a coarser one than other functions do: oneDNN's reaches
+// 7e-6. This makes the budget 2^-16, still far below what tf32 would lose.
+double logarithm_slack(Sizes x) {
+    return std::clamp(0x1p-16 / x.arithmetic.function_error(), 1.0, 8.0);
+}
+
+// For a function that passes through zero with its argument. Close to there it must keep its relative
+// accuracy, which a formula such as exp(x) - 1 does not.
+double through_zero(Sizes x) {
+    constexpr double where_formulas_change = 1.0 / 16;
+    return x.arithmetic.shortcuts.approximates_functions ? 1 : std::min(1.0, x.a / where_formulas_change);
+}
+
 // Where the usual formula takes a function away from 1, as 1 + erf does, its error is relative to that 1.
 constexpr std::nullopt_t approximated = std::nullopt;
 constexpr PerMode<OwnError> own_errors{
@@ -214,13 +224,16 @@ constexpr PerMode<OwnError> own_errors{
     {{Div, Reciprocal, Rsqrt, Sqrt}, OwnError{6, [](Sizes x) { return x.y; }}},
     {{ReluFwd}, OwnError{3, leaky_magnitude}},
     {{Exp}, OwnError{approximated, [](Sizes x) { return x.y * argument_factor(x); }}},
-    {{Erf, SigmoidFwd, TanhFwd}, OwnError{approximated, [](Sizes /*x*/) { return 1.0; }}},
-    {{Log}, OwnError{approximated, [](Sizes x) { return logarithm_slack + x.y; }}},
-    {{Sin}, OwnError{approximated, argument_factor}},
-    {{Tan}, OwnError{approximated, [](Sizes x) { return (1 + x.y * x.y) * argument_factor(x); }}},
-    {{EluFwd}, OwnError{approximated, [](Sizes x) { return x.y + std::abs(x.op.alpha()); }}},
+    {{TanhFwd}, OwnError{approximated, through_zero}},
+    {{Erf, SigmoidFwd}, OwnError{approximated, [](Sizes /*x*/) { return 1.0; }}},
+    {{Log}, OwnError{approximated, [](Sizes x) { return logarithm_slack(x) + x.y; }}},
+    {{Sin}, OwnError{approximated, [](Sizes x) { return through_zero(x) * argument_factor(x); }}},
+    {{Tan},
+     OwnError{approximated, [](Sizes x) { return (1 + x.y * x.y) * through_zero(x) * argument_factor(x); }}},
+    {{EluFwd},
+     OwnError{approximated, [](Sizes x) { return x.y + std::abs(x.op.alpha()) * through_zero(x); }}},
     {{SoftplusFwd},
-     OwnError{approximated, [](Sizes x) { return x.y + logarithm_slack / std::abs(x.op.beta()); }}},
+     OwnError{approximated, [](Sizes x) { return x.y + logarithm_slack(x) / std::abs(x.op.beta()); }}},
     {{GeluApproxTanhFwd, GeluFwd, SwishFwd}, OwnError{approximated, [](Sizes x) { return x.a; }}},
     {{SigmoidBwd, SoftplusBwd}, OwnError{approximated, [](Sizes x) { return x.a; }}},
     {{EluBwd}, OwnError{approximated, [](Sizes x) { return x.a * std::max(std::abs(x.op.alpha()), 1.0F); }}},
@@ -229,6 +242,29 @@ constexpr PerMode<OwnError> own_errors{
     {{GeluApproxTanhBwd},
      OwnError{approximated, [](Sizes x) { return x.a * (1 + x.b * gelu_tanh_inner_slope(x.b)); }}},
     {{SwishBwd}, OwnError{approximated, [](Sizes x) { return x.a * (1 + std::abs(x.op.beta()) * x.b); }}}};
+
+// What a formula loses if its steps are rounded to a 16-bit result's own type, in that type's roundoffs. A
+// number just under 1 moves by half of one, which counts in full where the formula takes it away from 1.
+constexpr PerMode<double (*)(Sizes)> stored_steps{
+    {{Abs, Add, BinarySelect, Ceil, Floor, GenIndex, Identity, Max, Min, Mul, Neg, ReluBwd, ReluFwd, Sub},
+     nullptr},
+    {{CmpEq, CmpGe, CmpGt, CmpLe, CmpLt, CmpNeq, LogicalAnd, LogicalNot, LogicalOr}, nullptr},
+    {{Div, Erf, Exp, Log, Reciprocal, Rsqrt, SigmoidFwd, Sin, Sqrt, Tan, TanhFwd}, nullptr},
+    {{AddSquare}, [](Sizes x) { return x.b * x.b; }},
+    {{EluFwd, SoftplusFwd, SoftplusBwd}, [](Sizes x) { return x.y; }},
+    {{SwishFwd},
+     [](Sizes x) { return 2 * x.y + x.a * format_of(x.arithmetic.shortcuts.result_type).smallest_normal; }},
+    {{GeluApproxTanhFwd, GeluFwd},
+     [](Sizes x) { return 3 * x.y + std::min(0.3 * x.a, x.y / x.arithmetic.step_roundoff()); }},
+    {{SigmoidBwd}, [](Sizes x) { return x.y + x.a / 2; }},
+    {{EluBwd}, [](Sizes x) { return x.y + x.a * std::abs(x.op.alpha()) / 2; }},
+    {{GeluApproxTanhBwd, GeluBwd, SwishBwd, TanhBwd}, [](Sizes x) { return x.y + 2 * x.a; }}};
+
+double roundings_of(PointwiseMode mode, const Arithmetic& arithmetic) {
+    const bool is_approximated = is_function(mode) && arithmetic.shortcuts.approximates_functions;
+    return (is_approximated ? approximated : own_errors[mode].roundings)
+        .value_or(arithmetic.function_error() / arithmetic.roundoff());
+}
 
 // What a mode makes of NaN and infinity.
 enum class Specials {
@@ -292,7 +328,11 @@ Bounded apply_mode(Mode mode, const op::Pointwise& op, const PointwiseOperands& 
     if (magnitude == nullptr || only_clips || (mode == AddSquare && arithmetic.is_exact_integer(result))) {
         return arithmetic.rounded_once(result);
     }
-    result.magnitude = magnitude({op, largest(a), largest(b), largest(result)});
+    const Sizes sizes{op, arithmetic, largest(a), largest(b), largest(result)};
+    result.magnitude = magnitude(sizes);
+    if (arithmetic.step_roundoff() > 0 && stored_steps[mode] != nullptr && std::isfinite(sizes.a + sizes.y)) {
+        result.error += arithmetic.step_roundoff() * stored_steps[mode](sizes);
+    }
     if (result.magnitude == infinity && std::isfinite(a.value + b.value + c.value)) [[unlikely]] {
         return {value, infinity};  // So near the end of double that the bound itself overflows.
     }
@@ -307,8 +347,9 @@ template <PointwiseMode Known>
 
 }  // namespace
 
-double roundings_of(PointwiseMode mode, const Arithmetic& arithmetic) {
-    return own_errors[mode].roundings.value_or(arithmetic.function_error() / arithmetic.roundoff());
+bool is_function(PointwiseMode mode) {
+    return (!own_errors[mode].roundings && own_errors[mode].magnitude != nullptr) || mode == Div ||
+           mode == Reciprocal || mode == Rsqrt || mode == Sqrt;
 }
 
 Bounded apply(const op::Pointwise& op, const PointwiseOperands& in, const Arithmetic& arithmetic) {

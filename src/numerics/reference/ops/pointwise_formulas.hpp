@@ -14,8 +14,8 @@ Bounded apply(const op::Pointwise& op, const PointwiseOperands& in, const Arithm
 using PointwiseFormula = decltype(&apply);
 PointwiseFormula formula_of(PointwiseMode mode);
 
-// How many roundings a mode is charged, where it takes more than one.
-double roundings_of(PointwiseMode mode, const Arithmetic& arithmetic);
+// Whether kernels can only approximate it, as they do exp and a reciprocal.
+bool is_function(PointwiseMode mode);
 
 // What an addend suffers if a fused kernel starts a sum from it, as convolutions do with their bias.
 double error_as_first_term(const Bounded& addend, const Bounded& sum, double roundings,

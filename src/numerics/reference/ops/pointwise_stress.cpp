@@ -1,6 +1,7 @@
 #include <array>
 
 #include "numerics/reference/ops/ops.hpp"
+#include "numerics/reference/ops/pointwise_formulas.hpp"
 #include "tensor/layout.hpp"
 
 namespace claimgate::numerics {
@@ -87,7 +88,8 @@ Stress stress_of(const op::Pointwise& op, const NodeView& view) {
         stress.operands.push_back(*op.in_1);
     }
     if (reaches[op.mode].passes_size_on) {
-        stress.carriers = op.mode == Add ? stress.operands : std::vector{op.in_0};
+        stress.adds_carriers = op.mode == Add || op.mode == Sub;
+        stress.carriers = stress.adds_carriers ? stress.operands : std::vector{op.in_0};
     }
     const auto add = [&](std::string_view what, double low, double high) {
         if (high > 0 || !reaches[op.mode].is_for_positives) {
@@ -111,6 +113,14 @@ Stress stress_of(const op::Pointwise& op, const NodeView& view) {
     // These reach every lane, and the tail of a vector loop.
     add("values in the hundreds", 90, 800);
     add("values far below zero", -800, -90);
+    if (is_function(op.mode)) {
+        const auto of_any_small_size = [tiny = tiny_for(view, argument),
+                                        signs = reaches[op.mode].is_for_positives ? 1 : 2](const Site& site) {
+            return std::pow(tiny, site.fraction) * (site.index % signs == 0 ? 1 : -1);
+        };
+        stress.rounds.push_back(
+            {Pass::SmallValues, "values of every small size", {{argument, of_any_small_size}}});
+    }
     return stress;
 }
 

@@ -1,5 +1,6 @@
 #include "numerics/reference/ops/ops.hpp"
 #include "numerics/reference/ops/rows.hpp"
+#include "numerics/reference/ops/sums.hpp"
 
 namespace claimgate::numerics {
 namespace {
@@ -18,12 +19,12 @@ public:
         Maximum maximum;
     };
 
-    Reducer(op::Reduction::Mode mode, std::int64_t terms, const Distribution& of_terms,
-            const Arithmetic& arithmetic)
+    Reducer(op::Reduction::Mode mode, std::int64_t terms, const Sums& sums, const Arithmetic& arithmetic)
         : mode_(mode),
           terms_(static_cast<double>(terms)),
           arithmetic_(arithmetic),
-          summation_(arithmetic.summation(terms, mode == Norm2 ? of_terms.squared() : of_terms)) {}
+          summation_(
+              sums.summation(terms, mode == Norm2 ? sums.distribution().squared() : sums.distribution())) {}
 
     Partial start() const { return {Bounded{mode_ == Mul || mode_ == MulNoZeros ? 1.0 : 0.0}}; }
 
@@ -106,7 +107,7 @@ std::pair<std::int64_t, std::int64_t> group_and_place(std::int64_t index, const 
 
 void evaluate(const op::Reduction& reduction, Evaluation& evaluation) {
     const RowTiles matrix(evaluation.tensor(reduction.in), evaluation.dims(reduction.out));
-    const Reducer reducer(reduction.mode, matrix.row_length(), evaluation.distribution(reduction.in),
+    const Reducer reducer(reduction.mode, matrix.row_length(), Sums(evaluation, reduction.in),
                           evaluation.arithmetic);
     evaluation.for_each_tile(matrix.tiles(), [&](const Box& tile) {
         const Range rows = matrix.rows_of(tile);
@@ -183,6 +184,7 @@ Stress stress_of(const op::Reduction& reduction, const NodeView& view) {
     if (picks) {
         add_peaks("the extreme in each place", 1, reduction.mode == Max ? 100 : -100);
     }
+    stress.rounds.push_back(tiny_values(view, reduction.in));
     stress.gain = std::sqrt(growth);
     return stress;
 }

@@ -40,7 +40,10 @@ void rotate(const op::Rope& rope, const Evaluation& evaluation, const Box& box) 
             rotation_by(element(angles, first_angles[at / features] + i), evaluation.arithmetic);
         const Bounded twin =
             i < length / 2 ? element(x, at + length / 2) * -1.0 : element(x, at - length / 2);
-        set_element(y, at, evaluation.arithmetic.rounded((element(x, at) * cosine + twin * sine) * scale, 4));
+        Bounded rotated = (element(x, at) * cosine + twin * sine) * scale;
+        // The tables of sines and cosines may be stored, and so may each product.
+        rotated.error += 2 * evaluation.arithmetic.step_roundoff() * rotated.magnitude;
+        set_element(y, at, evaluation.arithmetic.rounded(rotated, 4));
     }
     evaluation.write(rope.y, box, std::move(y));
 }

@@ -90,8 +90,12 @@ public:
         Array probabilities = slice.allocate();
         for (std::int64_t i = 0; i < slice.rows.size(); ++i) {
             const SoftmaxRow& row = rows_[i];
-            const Bounded inverse = row.inverse();
-            const Bounded otherwise{row.is_masked() ? 0 : unknown.value};
+            Bounded inverse = row.inverse();
+            // The exponentials may be stored before they are divided.
+            inverse.error += evaluation_.arithmetic.step_roundoff() * inverse.value;
+            const Bounded otherwise = row.is_masked() && !evaluation_.settings.keeps_poles
+                                          ? unknown
+                                          : Bounded{row.is_masked() ? 0 : unknown.value};
             for (std::int64_t at = slice.at(i, 0); at < slice.at(i + 1, 0); ++at) {
                 set_element(
                     probabilities, at,
@@ -171,6 +175,15 @@ Stress stress_of(const op::Softmax& softmax, const NodeView& view) {
     add("scores below a finite stand-in for minus infinity", uniform(-12'004, -11'996));
     for (std::int64_t round = 0; round < rounds_for_peaks(rows, length); ++round) {
         add("one score far above the rest", rows_with_peak(length, round * rows, -4, 4, 800));
+    }
+    // Terms that are all about 1 take a sum past what 16 bits count or hold.
+    if (constexpr std::int64_t long_row = 256; length > long_row) {
+        stress.rounds.push_back({Pass::LargeMean, "nearly equal scores", {{softmax.p, uniform(3.75, 4)}}});
+    }
+    if (length > 1) {
+        stress.rounds.push_back({Pass::Masked,
+                                 "minus infinity at the start of rows",
+                                 {{softmax.p, rows_masked_at_the_start(length, 4)}}});
     }
     return stress;
 }

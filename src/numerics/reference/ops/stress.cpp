@@ -4,9 +4,18 @@
 #include "tensor/layout.hpp"
 
 namespace claimgate::numerics {
+namespace {
 
-Stress stress_of(const Graph& graph, const Node& node) {
-    return std::visit([&](const auto& op) { return stress_of(op, NodeView{graph, node}); }, node.op);
+// That of the tensor's type, unless the engine may narrow it.
+const NumberFormat& range_of(const NodeView& view, Uid uid) {
+    const bool is_narrowed = view.type(uid) == DataType::Float && view.engine.allows(Allowance::Half);
+    return format_of(is_narrowed ? DataType::Half : view.type(uid));
+}
+
+}  // namespace
+
+Stress stress_of(const Graph& graph, const Node& node, const EngineArithmetic& engine) {
+    return std::visit([&](const auto& op) { return stress_of(op, NodeView{graph, node, engine}); }, node.op);
 }
 
 Stress stress_of(const op::Opaque& /*opaque*/, const NodeView& /*view*/) {
@@ -15,7 +24,7 @@ Stress stress_of(const op::Opaque& /*opaque*/, const NodeView& /*view*/) {
 
 double room_in(const NodeView& view, Uid uid, double wanted) {
     constexpr double headroom = 4;
-    return std::min(wanted, format_of(view.type(uid)).largest / headroom);
+    return std::min(wanted, range_of(view, uid).largest / headroom);
 }
 
 double room_in_results(const NodeView& view, double wanted) {
@@ -23,6 +32,24 @@ double room_in_results(const NodeView& view, double wanted) {
         wanted = is_floating(view.type(uid)) ? room_in(view, uid, wanted) : wanted;
     }
     return wanted;
+}
+
+double tiny_for(const NodeView& view, Uid operand) {
+    // Its square is still a normal float.
+    constexpr double tiny = 0x1p-40;
+    constexpr double headroom = 64;
+    return std::max({tiny, headroom * range_of(view, operand).smallest_normal,
+                     headroom * range_of(view, view.node.writes.front()).smallest_normal});
+}
+
+Round tiny_values(const NodeView& view, Uid operand) {
+    const double size = tiny_for(view, operand);
+    Round round{Pass::SmallValues, "very small values"};
+    // Ordinary values are already at the low end of a type of a few bits.
+    if (size < 0.25 && is_floating(view.type(view.node.writes.front()))) {
+        round.draws.emplace_back(operand, uniform(-size, size));
+    }
+    return round;
 }
 
 Draw uniform(double low, double high) {
@@ -46,6 +73,15 @@ Draw rows_with_peak(std::int64_t length, std::int64_t first_turn, double low, do
     };
 }
 
+Draw rows_masked_at_the_start(std::int64_t length, double reach) {
+    return [=](const Site& site) {
+        const std::array hidden{length - divide_up(length, 16), length / 2, length / 4, std::int64_t{0}};
+        return site.index % length < hidden[site.index / length % hidden.size()]
+                   ? -infinity
+                   : site.between(-reach, reach);
+    };
+}
+
 Stress stress_of_products(const NodeView& view, Uid a, Uid b, std::int64_t terms) {
     const auto count = static_cast<double>(terms);
     const double size = room_in_results(view, beyond_half * count) / count;
@@ -57,7 +93,8 @@ Stress stress_of_products(const NodeView& view, Uid a, Uid b, std::int64_t terms
                          {{a, uniform(a_size / 4, a_size)}, {b, uniform(0.25, 1)}}},
                    Round{Pass::LargeValues,
                          "a large second operand",
-                         {{a, uniform(-1, 0)}, {b, uniform(-b_size, b_size)}}}},
+                         {{a, uniform(-1, 0)}, {b, uniform(-b_size, b_size)}}},
+                   tiny_values(view, a)},
                   {a, b},
                   {a},
                   0.6 * std::sqrt(count)};
@@ -68,7 +105,7 @@ Stress stress_of_products(const NodeView& view, Uid a, Uid b, std::int64_t terms
         return t.type == DataType::Float || t.type == DataType::Double;
     };
     if (std::ranges::all_of(view.graph.tensors, is_wide) && view.graph.nodes.size() == 1 &&
-        view.elements(view.node.writes.front()) * count > large_product) {
+        view.engine.allowances.empty() && view.elements(view.node.writes.front()) * count > large_product) {
         stress.rounds.clear();
     }
     return stress;

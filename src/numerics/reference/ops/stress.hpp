@@ -35,14 +35,20 @@ struct Stress {
     // A later node's round reaches an input through these. The result is about `gain` times one of them.
     std::vector<Uid> carriers;
     double gain = 1;
+    bool adds_carriers = false;  // So the result is small only if all of them are.
 };
 
-Stress stress_of(const Graph& graph, const Node& node);
+Stress stress_of(const Graph& graph, const Node& node, const EngineArithmetic& engine);
 
 // The largest magnitude, up to `wanted`, that leaves some room in every type of the node's results.
 double room_in_results(const NodeView& view, double wanted);
 // The same, in one tensor's type.
 double room_in(const NodeView& view, Uid uid, double wanted);
+
+// A size so small that a narrower type loses it, and at which these tensors' own types keep most digits.
+double tiny_for(const NodeView& view, Uid operand);
+// That operand, at that size.
+Round tiny_values(const NodeView& view, Uid operand);
 
 Draw uniform(double low, double high);
 
@@ -53,6 +59,9 @@ std::int64_t place_of_peak(std::int64_t turn, std::int64_t length);
 std::int64_t rounds_for_peaks(std::int64_t groups, std::int64_t length);
 // Rows of `length` in [low, high), each with one element at `peak`.
 Draw rows_with_peak(std::int64_t length, std::int64_t first_turn, double low, double high, double peak);
+
+// Minus infinity on the start of each row: nearly all of it, a half, a quarter or none, from row to row.
+Draw rows_masked_at_the_start(std::int64_t length, double reach);
 
 // For a convolution or a matmul of `terms` products of a and b.
 Stress stress_of_products(const NodeView& view, Uid a, Uid b, std::int64_t terms);

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "graph/graph.hpp"
+#include "numerics/settings.hpp"
 #include "tensor/fills.hpp"
 
 // What the program must know of an op, besides its reference. Each op says it in its own file in ops/.
@@ -80,6 +81,7 @@ struct Traits {
 struct NodeView {
     const Graph& graph;
     const Node& node;
+    EngineArithmetic engine;  // For stress_of(), whose inputs must suit it.
 
     DataType type(Uid uid) const { return graph.tensor(uid).type; }
     const Dims& dims(Uid uid) const { return graph.tensor(uid).dims; }

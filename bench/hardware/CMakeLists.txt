@@ -1,0 +1,3 @@
+add_executable(hardware_samples samples.cpp)
+target_link_libraries(hardware_samples PRIVATE claimgate_matrix_unit)
+set_target_properties(hardware_samples PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bench)

@@ -1,0 +1,35 @@
+#pragma once
+
+#include "catalog/case.hpp"
+#include "config/engine_config.hpp"
+#include "numerics/compare.hpp"
+
+// Guesses at why an engine's outputs are wrong. Each is tested on those outputs before it is told.
+namespace claimgate {
+
+struct WrongRun {
+    const Case& subject;
+    TensorViews tensors;  // As the engine left them.
+    numerics::Settings settings;
+    Pass pass;
+    numerics::Mismatch mismatch;
+};
+
+// A line, if the outputs would be right had some tensors been packed in row-major order.
+std::string ignored_strides(const WrongRun& run);
+
+struct Cause {
+    std::string what;  // Follows "consistent with".
+    numerics::Settings settings;
+    Allowances to_allow;
+    std::string advice;  // If no allowance covers it.
+};
+
+// The other arithmetic, or meaning, under which these outputs would be right. The mildest come first.
+std::vector<Cause> causes_that_fit(const WrongRun& run);
+
+// With the lines to paste, if it can be allowed.
+std::string describe(const Cause& cause, const Case& subject, const std::string& engine,
+                     const EngineConfig& config);
+
+}  // namespace claimgate

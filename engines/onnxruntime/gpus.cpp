@@ -55,7 +55,7 @@ Device cuda_device(int index) {
     cuda.call("cuDeviceGetAttribute", &major, capability_major, device);
     cuda.call("cuDeviceGetAttribute", &minor, capability_minor, device);
     cuda.call("cuDeviceTotalMem_v2", &memory, device);
-    return {sformat("sm_{}{}", major, minor), sformat("CUDA device {}", index), memory};
+    return {sformat("sm_{}{}", major, minor), sdk::gpu_name(index), memory};
 }
 
 Device hip_device(int index) {
@@ -63,7 +63,7 @@ Device hip_device(int index) {
     HipProperties properties{};
     hip.call("hipGetDevicePropertiesR0600", &properties, index);
     properties.arch.back() = '\0';
-    return {properties.arch.data(), sformat("HIP device {}", index), properties.memory_bytes};
+    return {properties.arch.data(), sdk::gpu_name(index), properties.memory_bytes};
 }
 
 }  // namespace claimgate::ort

@@ -47,7 +47,7 @@ enum {
 /* Liberties that an engine's arithmetic takes, as a bit set. Zero means none. */
 typedef uint32_t claimgate_arithmetic;
 enum {
-    /* Sums of small integer products may be inexact, as with Winograd or FFT convolution. */
+    /* A convolution may be Winograd or FFT, and so inexact on integers. Other ops keep their bounds. */
     CLAIMGATE_INEXACT_ON_INTEGERS = 1
 };
 
@@ -84,14 +84,15 @@ typedef struct claimgate_session_info {
     const char* library_file;    /* The wrapped library that was really loaded, or NULL. */
     const char* library_version; /* As that library reports it, or NULL. */
     const char* rocm_version;    /* For observations; NULL where ROCm plays no part. */
-    uint32_t max_workers;        /* How many workers may have this plugin open at once; 0 for any number. */
+    uint32_t max_workers;        /* How many workers may have this plugin open at once; 0 for the default. */
 } claimgate_session_info;
 
 typedef struct claimgate_engine_info {
     size_t struct_size;
     const char* name;
-    const char* arch;      /* Raw. Claims use the part before the first colon. */
-    const char* device;    /* Engines that give the same text take turns, across plugins. NULL for the CPU. */
+    const char* arch;   /* Raw. Claims use the part before the first colon. */
+    const char* device; /* "gpu:N" for the GPU with the device_index N, so that plugins take turns on it. NULL
+                           for the CPU. */
     uint64_t memory_bytes; /* Of the device; 0 if unknown. */
     claimgate_arithmetic arithmetic;
     claimgate_buffer_kinds takes;

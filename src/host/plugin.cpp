@@ -7,6 +7,9 @@
 namespace claimgate {
 namespace {
 
+// Each holds a context on the device, which costs its memory, and they take turns on it anyway.
+constexpr std::uint32_t workers_for_a_device = 4;
+
 // A query's fault may lie in one engine's verdict alone.
 std::string describe_fault(const Answer& answer) {
     const auto verdict = std::ranges::find_if(answer.verdicts, is_fault, &Verdict::status);
@@ -52,6 +55,10 @@ private:
 
 Plugin::Plugin(WorkerOptions options) : options_(std::move(options)) {
     info_ = idle_.emplace_back(std::make_unique<Worker>(options_))->plugin();
+    const auto has_device = [](const EngineInfo& engine) { return !engine.device.empty(); };
+    if (info_.max_workers == 0 && std::ranges::any_of(info_.engines, has_device)) {
+        info_.max_workers = workers_for_a_device;
+    }
 }
 
 bool Plugin::has_loaded(const std::filesystem::path& library) const {

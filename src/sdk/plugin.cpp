@@ -110,6 +110,10 @@ bool is_wanted(std::string_view engine, const claimgate_open_options& options) {
     return *name != nullptr;
 }
 
+std::string gpu_name(int device_index) {
+    return sformat("gpu:{}", device_index);
+}
+
 std::vector<std::string> libraries_in(const std::filesystem::path& folder, const std::string& stem) {
     std::vector<std::string> files;
     std::error_code ignored;

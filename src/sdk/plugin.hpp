@@ -46,6 +46,9 @@ Verdict verdict_of(std::uint32_t engine, const std::function<std::string()>& cho
 // Whether the run is about this engine. If not, a query need not give its verdict.
 bool is_wanted(std::string_view engine, const claimgate_open_options& options);
 
+// For claimgate_engine_info.device.
+std::string gpu_name(int device_index);
+
 // The files of the library `stem` in a folder, under any version's name.
 std::vector<std::string> libraries_in(const std::filesystem::path& folder, const std::string& stem);
 // The first that loads. Throws an Error with each one's reason if none does.

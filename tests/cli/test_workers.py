@@ -89,6 +89,14 @@ def test_a_plugin_can_limit_its_workers(tree, engine):
     assert len({process for process, *_ in engine.events()}) == 1
 
 
+def test_a_device_gets_four_workers_at_most(tree, engine):
+    for index in range(16):
+        tree.single(f"case{index}")
+    engine.offer({"name": "ALPHA", "device": "gpu:0"})
+    run(tree, engine.on("query", "pause", ms=50).on("execute", "pause", ms=10), "--jobs", 16, code=0)
+    assert len({process for process, *_ in engine.events()}) <= 4
+
+
 @pytest.mark.parametrize("devices, overlap", [(("gpu0", "gpu0"), False), (("gpu0", "gpu1"), True)])
 def test_engines_take_turns_only_on_one_device(tree, engine, tmp_path, devices, overlap):
     engine.offer({"name": "ALPHA", "device": devices[0]})

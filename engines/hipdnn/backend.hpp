@@ -16,7 +16,14 @@ enum class Status {
 
 enum class DescriptorType { Engine = 1, Config = 2, Heuristic = 3, Plan = 4, VariantPack = 11 };
 
-enum class ElementType { Handle = 0, Int64 = 3, Pointer = 6, HeuristicMode = 7, Descriptor = 13 };
+enum class ElementType {
+    Handle = 0,
+    Int64 = 3,
+    Pointer = 6,
+    HeuristicMode = 7,
+    NumericalNote = 10,
+    Descriptor = 13
+};
 
 template <class Element>
 struct Attribute {
@@ -37,6 +44,7 @@ inline constexpr Attribute<void*> pack_pointers{701, ElementType::Pointer};
 inline constexpr Attribute<void*> pack_workspace{703, ElementType::Pointer};
 inline constexpr Attribute<void*> engine_graph{1000, ElementType::Descriptor};
 inline constexpr Attribute<std::int64_t> engine_id{1001, ElementType::Int64};
+inline constexpr Attribute<std::int32_t> engine_numerical_notes{1003, ElementType::NumericalNote};
 }  // namespace attribute
 
 // What a status means for support depends on the call. Unless its caller knows better, it is no answer.

@@ -23,6 +23,13 @@ std::byte* aligned_up(std::byte* address, std::size_t alignment) {
     return address + (alignment - reinterpret_cast<std::uintptr_t>(address) % alignment) % alignment;
 }
 
+// An allocator gives the same address run after run. So the copy moves whenever the host's buffer does.
+std::size_t shift_of(const claimgate_buffer& buffer, std::size_t alignment) {
+    constexpr std::size_t page = 4096;
+    const bool is_on_an_odd_page = reinterpret_cast<std::uintptr_t>(buffer.data) / page % 2 == 1;
+    return sdk::with_all_fields(buffer).start_offset + (is_on_an_odd_page ? alignment : 0);
+}
+
 }  // namespace
 
 DeviceTensor::DeviceTensor(const Device& device, const claimgate_buffer& buffer, DataType type,
@@ -31,9 +38,9 @@ DeviceTensor::DeviceTensor(const Device& device, const claimgate_buffer& buffer,
       buffer_(&buffer),
       packed_width_(packed_width(type)),
       size_(packed_width_ == 0 ? buffer.size : (buffer.size * packed_width_ + 7) / 8),
-      memory_(
-          device.allocate(alignment + sdk::with_all_fields(buffer).start_offset + guard() + size_ + guard())),
-      data_(aligned_up(memory_.get() + guard(), alignment) + sdk::with_all_fields(buffer).start_offset) {
+      memory_(device.allocate(2 * alignment + sdk::with_all_fields(buffer).start_offset + guard() + size_ +
+                              guard())),
+      data_(aligned_up(memory_.get() + guard(), alignment) + shift_of(buffer, alignment)) {
     device.upload(guard_before(), data_ - guard());
     device.upload(guard_after(), data_ + size_);
     if (packed_width_ == 0) {

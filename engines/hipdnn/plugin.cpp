@@ -5,9 +5,6 @@
 namespace claimgate::hipdnn {
 namespace {
 
-// Each worker holds a context on the GPU, which costs its memory.
-constexpr std::uint32_t max_workers = 4;
-
 class Session final : public sdk::Session {
 public:
     Session(const os::SharedLibrary& backend, const claimgate_open_options& options)
@@ -20,10 +17,9 @@ public:
         const claimgate_session_info session{.struct_size = sizeof session,
                                              .library_file = backend_file.c_str(),
                                              .library_version = version.c_str(),
-                                             .rocm_version = device_.runtime_version().c_str(),
-                                             .max_workers = max_workers};
+                                             .rocm_version = device_.runtime_version().c_str()};
         host.describe_session(&host, &session);
-        const std::string device = sformat("HIP device {}", device_index);
+        const std::string device = sdk::gpu_name(device_index);
         for (const ListedEngine& listed : engines_) {
             const claimgate_engine_info engine{.struct_size = sizeof engine,
                                                .name = listed.name.c_str(),

@@ -1,6 +1,7 @@
 #include "hipdnn/support.hpp"
 
 #include <algorithm>
+#include <map>
 #include <set>
 
 namespace claimgate::hipdnn {
@@ -9,10 +10,31 @@ namespace {
 constexpr int fallback_heuristic = 0;
 
 struct Ranking {
-    std::vector<std::int64_t> ids;  // The best first.
-    std::int64_t count = 0;         // More than there are ids, if some could not be read.
-    std::string failure;            // Why not.
+    std::vector<std::int64_t> ids;                            // The best first.
+    std::map<std::int64_t, claimgate_arithmetic> arithmetic;  // By id.
+    std::int64_t count = 0;  // More than there are ids, if some could not be read.
+    std::string failure;     // Why not.
 };
+
+// Of the notes, only these relax a bound. Narrowed inputs or sums must be allowed in the tree.
+claimgate_arithmetic arithmetic_of(const Backend& backend, const Descriptor& engine) {
+    constexpr std::array<std::int32_t, 5> fft_and_winograd{3, 5, 6, 7, 8};
+    try {
+        std::vector<std::int32_t> notes(backend.get(engine, attribute::engine_numerical_notes, {}));
+        if (!notes.empty()) {
+            backend.get(engine, attribute::engine_numerical_notes, notes);
+        }
+        if (std::ranges::find_first_of(notes, fft_and_winograd) == notes.end()) {
+            return 0;
+        }
+    } catch (const BackendFailure& failure) {
+        // A backend from before the notes cannot say, and MIOpen has both.
+        if (failure.code() != Status::NotSupported) {
+            throw;
+        }
+    }
+    return CLAIMGATE_INEXACT_ON_INTEGERS;
+}
 
 Ranking rank(const Backend& backend, const Descriptor& graph) {
     const Descriptor heuristic = backend.create(DescriptorType::Heuristic);
@@ -34,7 +56,9 @@ Ranking rank(const Backend& backend, const Descriptor& graph) {
             // This asks the engine for its workspace, and that one's failure must not cost the others.
             backend.finalize(config, "configure an engine that accepted");
             const Descriptor engine = backend.adopt(backend.get(config, attribute::config_engine));
-            ranking.ids.push_back(backend.get(engine, attribute::engine_id));
+            const std::int64_t id = backend.get(engine, attribute::engine_id);
+            ranking.arithmetic[id] = arithmetic_of(backend, engine);
+            ranking.ids.push_back(id);
         } catch (const BackendFailure& failure) {
             ranking.failure = failure.what();
         }
@@ -63,13 +87,6 @@ std::string caveat_on_decline(const Graph& graph) {
     return features.empty() ? "" : ", or its plugin's API version is too old for " + join(features, " or ");
 }
 
-// hipDNN does not say which kernel it would run, and MIOpen's include Winograd and FFT.
-claimgate_arithmetic arithmetic_of(const Graph& graph) {
-    const bool convolves = std::ranges::any_of(
-        graph.nodes, [](const Node& node) { return std::holds_alternative<op::Convolution>(node.op); });
-    return convolves ? claimgate_arithmetic{CLAIMGATE_INEXACT_ON_INTEGERS} : 0;
-}
-
 }  // namespace
 
 Descriptor pin_engine(const Backend& backend, const Descriptor& graph, std::int64_t id) {
@@ -94,7 +111,7 @@ std::vector<sdk::Verdict> ask_engines(const Backend& backend, std::span<const Li
         sdk::decline("hipDNN has no nodes for this native form");
     }
     const Descriptor graph = backend.graph(graph_json);
-    const Ranking ranking = rank(backend, graph);
+    Ranking ranking = rank(backend, graph);
     const auto place = [&](std::uint32_t engine) {
         return std::ranges::find(ranking.ids, engines[engine].id);
     };
@@ -105,7 +122,8 @@ std::vector<sdk::Verdict> ask_engines(const Backend& backend, std::span<const Li
         verdicts.push_back(sdk::verdict_of(engine, [&] {
             // A plugin that failed is as absent from the ranking as one that declined. Pinning tells which.
             if (place(engine) == ranking.ids.end()) {
-                pin_engine(backend, graph, engines[engine].id);
+                const std::int64_t id = engines[engine].id;
+                ranking.arithmetic[id] = arithmetic_of(backend, pin_engine(backend, graph, id));
             }
             return "";
         }));
@@ -117,7 +135,7 @@ std::vector<sdk::Verdict> ask_engines(const Backend& backend, std::span<const Li
     const bool all_accounted_for =
         std::ranges::count(verdicts, CLAIMGATE_OK, &sdk::Verdict::status) >= ranking.count;
     for (sdk::Verdict& verdict : verdicts) {
-        verdict.arithmetic = arithmetic_of(parsed);
+        verdict.arithmetic = ranking.arithmetic[engines[verdict.engine].id];
         if (verdict.status == CLAIMGATE_DECLINED && all_accounted_for) {
             verdict.reason += caveat_on_decline(parsed);
         } else if (verdict.status == CLAIMGATE_DECLINED) {

@@ -7,6 +7,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from emulation import convolution
 from harness import (
     BUILD,
     CONDA,
@@ -265,8 +266,25 @@ def test_views_and_start_offsets_keep_their_places_on_the_device(tree, rocm):
     tree.single("A", format_version=2, aliases=aliases, start_offsets=offsets)
     result = run(tree, *NAMED, "--passes", "ordinary", env=rocm.playing("miopen:logs-addresses"), code=0)
     assert result.record("A", ENGINE)["oracle"] == "cpu"
-    addresses = dict(map(int, line.split()[1:]) for line in rocm.lines() if line.startswith("address"))
+    logged = [tuple(map(int, line.split()[1:])) for line in rocm.lines() if line.startswith("address")]
+    addresses = dict(logged)
     assert (addresses[1] % 256, addresses[2] - addresses[1], addresses[3] % 256) == (32, 16, 48)
+    assert len({address for uid, address in logged if uid == 1}) > 1, "it moves between runs"
+
+
+@pytest.mark.parametrize(
+    "parts, is_relaxed", [((), False), (["backend:notes-winograd"], True), (["backend:no-notes"], True)]
+)
+def test_only_a_note_of_winograd_or_no_notes_at_all_relax_a_convolution(tree, rocm, parts, is_relaxed):
+    tree.single("A", content=convolution(4, "float"))
+    result = run(tree, *NAMED, env=rocm.playing(*parts), code=0)
+    assert "exact" in result.record("A", ENGINE)["passes"]
+    assert ("had the allowance" in result.out) == is_relaxed
+
+
+def test_upstreams_tables_of_tolerances_are_accepted_and_relax_nothing(claimed, rocm):
+    claimed.configure("[conv_fwd_tolerance]\nhalf = 0.5\n", engine=ENGINE)
+    assert "tolerance" not in run(claimed, *NAMED, "--strict", env=rocm.playing(), code=0).out
 
 
 def test_a_graph_that_no_engine_saw_is_no_expected_rejection(tree, rocm):

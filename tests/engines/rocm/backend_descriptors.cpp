@@ -17,7 +17,14 @@ enum Kind {
     OperationGraph = 10,
     VariantPack = 11
 };
-enum Type { HandleType = 0, Int64 = 3, VoidPointer = 6, HeuristicMode = 7, DescriptorType = 13 };
+enum Type {
+    HandleType = 0,
+    Int64 = 3,
+    VoidPointer = 6,
+    HeuristicMode = 7,
+    NumericalNote = 10,
+    DescriptorType = 13
+};
 
 struct Settable {
     Kind kind;
@@ -174,6 +181,15 @@ std::int64_t get_ranking(const Descriptor& heuristic, std::int64_t capacity, voi
     return std::min(count, capacity);
 }
 
+// Matrix instructions, inputs that are narrowed, and on request Winograd.
+std::int64_t get_notes(std::int64_t capacity, std::int32_t* room) {
+    demand(!plays("backend:no-notes"), "attribute 1003 is not supported", NotSupported);
+    const std::array notes{0, 1, 5};
+    const std::int64_t count = plays("backend:notes-winograd") ? 3 : 2;
+    std::copy_n(notes.begin(), std::min(count, capacity), room);
+    return count;
+}
+
 std::int64_t get(const Descriptor& it, int name, int type, std::int64_t capacity, void* elements) {
     demand(it.is_finalized, "get before finalizing", NotInitialized);
     const auto is = [&](Kind kind, int attribute, Type wanted) {
@@ -181,6 +197,9 @@ std::int64_t get(const Descriptor& it, int name, int type, std::int64_t capacity
     };
     if (is(Heuristic, 102, DescriptorType)) {
         return get_ranking(it, capacity, static_cast<void**>(elements));
+    }
+    if (is(Engine, 1003, NumericalNote)) {
+        return get_notes(capacity, static_cast<std::int32_t*>(elements));
     }
     demand(capacity == 1 && elements != nullptr, sformat("the wrong count for attribute {}", name));
     if (is(Config, 200, DescriptorType)) {

@@ -26,7 +26,9 @@ class Session final : public sdk::Session {
 public:
     explicit Session(const claimgate_open_options& options)
         : runtime_(options.library_path),
-          providers_(usable_providers(runtime_, options.device_index)),
+          providers_(options.foreign_plugin != nullptr
+                         ? std::vector{provider_in(runtime_, options.foreign_plugin, options.device_index)}
+                         : usable_providers(runtime_, options)),
           threads_(options.threads) {
         for (std::uint32_t engine = 0; engine < providers_.size(); ++engine) {
             if (sdk::is_wanted(providers_[engine].engine, options)) {
@@ -110,5 +112,6 @@ std::unique_ptr<sdk::Session> open(const claimgate_host& host, const claimgate_o
 }  // namespace claimgate::ort
 
 const claimgate_plugin* claimgate_get_plugin(uint32_t host_abi_version) {
-    return claimgate::sdk::plugin_table(host_abi_version, "onnxruntime", claimgate::ort::open);
+    return claimgate::sdk::plugin_table(host_abi_version, "onnxruntime", claimgate::ort::open,
+                                        "CreateEpFactories");
 }

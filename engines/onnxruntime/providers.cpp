@@ -7,6 +7,7 @@
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "os/cpu.hpp"
+#include "sdk/plugin.hpp"
 
 namespace claimgate::ort {
 namespace {
@@ -57,32 +58,58 @@ Attach cuda_without_tf32(const Runtime& runtime, int index) {
     };
 }
 
-// For a provider that tells ONNX Runtime its devices. Their ids are all that it tells of their architecture.
-Provider on_listed_device(const Runtime& runtime, const std::string& name, int index) {
+std::string short_name(std::string name) {
+    name.resize(name.size() - (name.ends_with(suffix) ? suffix.size() : 0));
+    return name;
+}
+
+std::vector<const OrtEpDevice*> listed_devices(const Runtime& runtime) {
     const OrtEpDevice* const* all = nullptr;
     std::size_t count = 0;
     if (runtime.has_api(api_with_devices)) {
         runtime.check(runtime->GetEpDevices(runtime.environment(), &all, &count));
     }
-    std::vector<const OrtEpDevice*> own(all, all + count);
-    std::erase_if(
-        own, [&](const OrtEpDevice* one) { return runtime->EpDevice_EpName(one) != name + suffix.data(); });
-    if (index >= std::ssize(own)) {
+    return {all, all + count};
+}
+
+// ONNX Runtime tells only a device's ids. A provider that is built on its maker's runtime can ask that.
+Device device_of(const Runtime& runtime, const OrtHardwareDevice* hardware, const std::string& name,
+                 int index) {
+    const auto type = runtime->HardwareDevice_Type(hardware);
+    if (type == OrtHardwareDeviceType_CPU) {
+        return this_cpu();
+    }
+    const auto is_named = [&](const char* glob) { return glob_matches(glob, lowercase(name)); };
+    if (is_named("*cuda*") || is_named("*tensorrt*")) {
+        return cuda_device(index);
+    }
+    if (is_named("*migraphx*") || is_named("*amdgpu*")) {
+        return hip_device(index);
+    }
+    const std::string_view kind = type == OrtHardwareDeviceType_GPU ? "gpu" : "npu";
+    return {sformat("{}_{:04x}_{:04x}", kind, runtime->HardwareDevice_VendorId(hardware),
+                    runtime->HardwareDevice_DeviceId(hardware)),
+            sformat("{}:{}", kind, index)};
+}
+
+// For a provider that tells ONNX Runtime its devices.
+Provider on_listed_device(const Runtime& runtime, std::vector<const OrtEpDevice*> devices,
+                          const std::string& name, int index) {
+    std::erase_if(devices,
+                  [&](const OrtEpDevice* one) { return short_name(runtime->EpDevice_EpName(one)) != name; });
+    if (index >= std::ssize(devices)) {
         throw Error(sformat("ONNX Runtime lists {} for it, so none has the index {}",
-                            counted(own.size(), "device"), index));
+                            counted(devices.size(), "device"), index));
     }
-    const OrtEpDevice* chosen = own[index];
-    const OrtHardwareDevice* hardware = runtime->EpDevice_Device(chosen);
-    Device device = this_cpu();
-    if (const auto type = runtime->HardwareDevice_Type(hardware); type != OrtHardwareDeviceType_CPU) {
-        const std::string_view kind = type == OrtHardwareDeviceType_GPU ? "gpu" : "npu";
-        device = {sformat("{}_{:04x}_{:04x}", kind, runtime->HardwareDevice_VendorId(hardware),
-                          runtime->HardwareDevice_DeviceId(hardware)),
-                  sformat("{} {}", kind, index)};
-    }
-    return {engine_name(name), device, [&runtime, chosen](OrtSessionOptions* options) {
+    const OrtEpDevice* chosen = devices[index];
+    const bool is_cuda = lowercase(name).starts_with("cuda");
+    return {is_cuda ? "ORT_CUDA" : engine_name(name),
+            device_of(runtime, runtime->EpDevice_Device(chosen), name, index),
+            [&runtime, chosen, is_cuda](OrtSessionOptions* options) {
+                const char* const key = "use_tf32";
+                const char* const value = "0";
                 runtime.check(runtime->SessionOptionsAppendExecutionProvider_V2(
-                    options, runtime.environment(), &chosen, 1, nullptr, nullptr, 0));
+                    options, runtime.environment(), &chosen, 1, &key, &value, is_cuda ? 1 : 0));
             }};
 }
 
@@ -111,7 +138,7 @@ Provider provider_named(const Runtime& runtime, const std::string& name, int ind
         return {engine, hip_device(index), by_export(runtime, name, index)};
     }
     if (name == "Dml" || name == "WebGpu") {
-        return on_listed_device(runtime, name, index);
+        return on_listed_device(runtime, listed_devices(runtime), name, index);
     }
     throw Error("this plugin does not know how to run it on this machine alone, without a remote service");
 }
@@ -123,21 +150,40 @@ std::vector<std::string> provider_names(const Runtime& runtime) {
     runtime.check(runtime->GetAvailableProviders(&names, &count));
     std::vector<std::string> copies(names, names + count);
     runtime.check(runtime->ReleaseAvailableProviders(names, count));
-    for (std::string& name : copies) {
-        name.resize(name.size() - (name.ends_with(suffix) ? suffix.size() : 0));
-    }
+    std::ranges::transform(copies, copies.begin(), short_name);
     return copies;
 }
 
 }  // namespace
 
-std::vector<Provider> usable_providers(const Runtime& runtime, int device_index) {
+Provider provider_in(const Runtime& runtime, const std::filesystem::path& library, int device_index) {
+    if (!runtime.has_api(api_with_devices)) {
+        throw Error(sformat("ONNX Runtime {} takes no provider as a plugin; 1.{} is the first that does",
+                            runtime.version(), api_with_devices));
+    }
+    const std::vector<const OrtEpDevice*> own = listed_devices(runtime);
+    runtime.check(runtime->RegisterExecutionProviderLibrary(
+        runtime.environment(), library.stem().string().c_str(), library.c_str()));
+    std::vector<const OrtEpDevice*> added = listed_devices(runtime);
+    std::erase_if(added, [&](const OrtEpDevice* device) { return std::ranges::count(own, device) > 0; });
+    if (added.empty()) {
+        throw sdk::Refusal(CLAIMGATE_UNAVAILABLE,
+                           "the provider loads, but finds no device that it can run on");
+    }
+    return on_listed_device(runtime, added, short_name(runtime->EpDevice_EpName(added.front())),
+                            device_index);
+}
+
+std::vector<Provider> usable_providers(const Runtime& runtime, const claimgate_open_options& options) {
     std::vector<Provider> providers;
     for (const std::string& name : provider_names(runtime)) {
         try {
-            Provider provider = provider_named(runtime, name, device_index);
-            // A build lists a provider even if that provider's own libraries will not load.
-            session_options(runtime, provider, 1);
+            Provider provider = provider_named(runtime, name, options.device_index);
+            // A build lists a provider even if that provider's own libraries will not load. Trying may take a
+            // context on the device.
+            if (sdk::is_wanted(provider.engine, options)) {
+                session_options(runtime, provider, 1);
+            }
             providers.push_back(std::move(provider));
         } catch (const std::runtime_error& failure) {
             std::fprintf(stderr, "%s is left out: %s\n", engine_name(name).c_str(), failure.what());

@@ -2,6 +2,7 @@
 
 #include <functional>
 
+#include "claimgate/engine.h"
 #include "onnxruntime/gpus.hpp"
 #include "onnxruntime/runtime.hpp"
 
@@ -18,7 +19,9 @@ struct Provider {
 };
 
 // In ONNX Runtime's order of preference. Says on stderr why any of the library's is left out.
-std::vector<Provider> usable_providers(const Runtime& runtime, int device_index);
+std::vector<Provider> usable_providers(const Runtime& runtime, const claimgate_open_options& options);
+// The one that ships as a plugin of ONNX Runtime's, in this file.
+Provider provider_in(const Runtime& runtime, const std::filesystem::path& library, int device_index);
 
 // Under these, a session fails to load unless the provider takes every node.
 Owned<OrtSessionOptions> session_options(const Runtime& runtime, const Provider& provider, int threads);

@@ -96,6 +96,24 @@ def test_the_device_index_reaches_the_provider(tmp_path, gpus):
     assert "add MIGraphX 1" in log
 
 
+def test_half_gemms_keep_float_partial_sums_unless_the_user_says_otherwise(tmp_path):
+    assert "ORT_CUDA_GEMM_OPTIONS=2" in engines(tmp_path)[1]
+    assert "ORT_CUDA_GEMM_OPTIONS=0" in engines(tmp_path, ORT_CUDA_GEMM_OPTIONS="0")[1]
+
+
+def test_a_provider_that_is_not_wanted_is_not_started(tmp_path, gpus):
+    found, log = engines(tmp_path, "--only-engine", "ORT_CPU", STAND_IN_PROVIDERS="CUDA")
+    assert list(found) == ["ORT_CPU"] and "stand-in: add" not in log
+
+
+def test_a_provider_that_ships_as_a_plugin_is_an_engine(tree, tmp_path, gpus):
+    tree.single("add")
+    flags = ["--plugin", shutil.copy(STAND_IN, tmp_path / "provider.so"), "--engine-log", "log"]
+    record = run(tree, *ORT, *flags, env={"STAND_IN_TAKES": "Add"}, code=0).record("add", "ORT_CUDA")
+    assert (record["arch"], record["cleared"]) == ("sm_80", "full")
+    assert "add a listed device use_tf32=0" in (tmp_path / "log").read_text()
+
+
 def test_a_provider_without_its_device_is_left_out(tmp_path, gpus):
     found, log = engines(tmp_path, "--device-index", 64, STAND_IN_PROVIDERS="CUDA MIGraphX WebGpu")
     assert list(found) == ["ORT_CPU"]

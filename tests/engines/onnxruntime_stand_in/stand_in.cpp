@@ -89,15 +89,36 @@ void play_cuda(OrtApi& api) {
     };
 }
 
-// The real library lists the CPU as its provider's device. Here that entry is a GPU of WebGpu's.
-void play_listed_device(OrtApi& api) {
-    api.EpDevice_EpName = [](const OrtEpDevice*) { return "WebGpuExecutionProvider"; };
+bool has_plugin = false;
+
+// The real library lists the CPU as its provider's device. Here that entry is a GPU of WebGpu's; and once a
+// plugin is registered, it is listed a second time as CUDA's.
+void play_listed_devices(OrtApi& api) {
+    static std::vector<const OrtEpDevice*> listed;
+    api.RegisterExecutionProviderLibrary = [](OrtEnv*, const char*, const ORTCHAR_T*) noexcept -> OrtStatus* {
+        has_plugin = true;
+        return nullptr;
+    };
+    api.GetEpDevices = [](const OrtEnv* env, const OrtEpDevice* const** all, size_t* count) noexcept {
+        OrtStatus* status = real->GetEpDevices(env, all, count);
+        listed.assign(*all, *all + 1);
+        listed.resize(has_plugin ? 2 : 1);
+        *all = listed.data();
+        *count = listed.size();
+        return status;
+    };
+    api.EpDevice_EpName = [](const OrtEpDevice* device) {
+        return device == nullptr ? "CudaPluginExecutionProvider" : "WebGpuExecutionProvider";
+    };
+    api.EpDevice_Device = [](const OrtEpDevice*) { return real->EpDevice_Device(listed.front()); };
     api.HardwareDevice_Type = [](const OrtHardwareDevice*) { return OrtHardwareDeviceType_GPU; };
     api.HardwareDevice_VendorId = [](const OrtHardwareDevice*) { return 0x1002U; };
     api.HardwareDevice_DeviceId = [](const OrtHardwareDevice*) { return 0x744cU; };
-    api.SessionOptionsAppendExecutionProvider_V2 =
-        [](OrtSessionOptions*, OrtEnv*, const OrtEpDevice* const*, size_t, const char* const*,
-           const char* const*, size_t) noexcept { return add_provider("a listed device"); };
+    api.SessionOptionsAppendExecutionProvider_V2 = [](OrtSessionOptions*, OrtEnv*, const OrtEpDevice* const*,
+                                                      size_t, const char* const* keys,
+                                                      const char* const* values, size_t count) noexcept {
+        return add_provider("a listed device" + (count > 0 ? std::string(" ") + *keys + "=" + *values : ""));
+    };
 }
 
 const OrtApi* get_api(uint32_t version) noexcept {
@@ -114,7 +135,7 @@ const OrtApi* get_api(uint32_t version) noexcept {
         return real->DisableTelemetryEvents(env);
     };
     play_cuda(api);
-    play_listed_device(api);
+    play_listed_devices(api);
     return &api;
 }
 
@@ -135,6 +156,7 @@ extern "C" {
 CLAIMGATE_EXPORT const OrtApiBase* OrtGetApiBase() noexcept {
     static const OrtApiBase base = [] {
         tell("ORT_DISABLE_TELEMETRY=" + environment_variable("ORT_DISABLE_TELEMETRY").value_or(""));
+        tell("ORT_CUDA_GEMM_OPTIONS=" + environment_variable("ORT_CUDA_GEMM_OPTIONS").value_or(""));
         const claimgate::os::SharedLibrary library(environment_variable("STAND_IN_LIBRARY").value_or(""));
         real_base = library.find<const OrtApiBase*()>("OrtGetApiBase")();
         return OrtApiBase{get_api, get_version};
@@ -146,6 +168,9 @@ CLAIMGATE_EXPORT OrtStatus* OrtSessionOptionsAppendExecutionProvider_MIGraphX(Or
                                                                               int device) noexcept {
     return add_provider("MIGraphX " + std::to_string(device));
 }
+
+// It marks a provider that ships as a plugin.
+CLAIMGATE_EXPORT void CreateEpFactories() {}
 
 CLAIMGATE_EXPORT int cuInit(unsigned) {
     return 0;

@@ -3,6 +3,7 @@
 import ctypes
 import importlib.util
 import itertools
+import os
 import sys
 import traceback
 from collections.abc import Callable
@@ -45,6 +46,9 @@ def _status_of(error: BaseException, graph: Graph | None = None) -> Status:
     ]:
         if isinstance(error, kind):
             return status
+    # PyTorch and CuPy each have an exception of this name, and neither need be installed.
+    if any(kind.__name__ == "OutOfMemoryError" for kind in type(error).__mro__):
+        return Status.OUT_OF_MEMORY
     return Status.INVALID_GRAPH if graph and graph.fault else Status.ERROR
 
 
@@ -111,6 +115,8 @@ class Session:
 
     def run_file(self) -> None:
         """As a module, so that what it does under `if __name__ == "__main__"` is left out."""
+        # Otherwise JAX takes three quarters of the GPU in each worker.
+        os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
         sys.argv = [str(self.file)]
         sys.path.insert(0, str(self.file.parent))
         spec = importlib.util.spec_from_file_location("claimgate_engine_file", self.file)

@@ -84,7 +84,11 @@ class NumpyArrays:
         yield {uid: graph.tensors[uid].laid_out(each.whole, each.offset) for uid, each in buffers.items()}
 
     def store(self, values: Array, tensor: Tensor, destination: Array) -> None:
-        values = np.asarray(values)
+        values = (
+            np.asarray(values)
+            if hasattr(values, "__array__") or not hasattr(values, "__dlpack__")
+            else np.from_dlpack(values)
+        )
         check_shape(values.shape, tensor)
         destination[...] = _saturated(values, tensor.data_type).reshape(tensor.shape)
 

@@ -78,30 +78,35 @@ class _Function:
 class Engine:
     """Give it functions with op(), or derive from it and replace query(), build() and execute().
 
-    With `torch_device`, such as "cuda:0", the functions get PyTorch tensors on that device. `version` is for
-    reports and configurations. An algorithm such as Winograd is `inexact_on_integers`.
+    With `torch_device`, such as "cuda", the functions get PyTorch tensors on that device, and the arch is the
+    device's. `from_dlpack`, such as CuPy's or JAX's, turns each array into that library's. `version` is for
+    reports and configurations. Winograd and FFT convolutions are `inexact_on_integers`.
     """
 
     def __init__(
         self,
         name: str,
-        arch: str = "cpu",
+        arch: str | None = None,
         *,
         version: str = "",
         torch_device: str | None = None,
+        from_dlpack: Callable[[Array], Array] | None = None,
         inexact_on_integers: bool = False,
     ) -> None:
-        self.name, self.arch, self.version = name, arch, version
+        self.name, self.arch, self.version = name, arch or "cpu", version
         self.inexact_on_integers = inexact_on_integers
         self.library_file = ""
-        self.device = ""  # Engines that give the same text take turns. Empty for the CPU.
+        self.device = ""  # "gpu:N", so that engines take turns on it. Empty for the CPU.
         self.memory_bytes = 0  # Of the device; 0 if unknown.
         self.arrays: Arrays = NumpyArrays()
         if torch_device is not None:
+            from claimgate.pytorch.devices import describe
             from claimgate.pytorch.tensors import TorchTensors
 
-            self.arrays = tensors = TorchTensors(torch_device)
-            self.device = str(tensors.device) if tensors.copies else ""
+            found = describe(torch_device, options.device_index)
+            self.arch, self.device, self.memory_bytes = arch or found.arch, found.lock, found.memory_bytes
+            self.arrays = TorchTensors(found.device)
+        self._from_dlpack = from_dlpack or (lambda array: array)
         self._kernels: dict[str, list[tuple[_Function, _Function | None]]] = {}
         engines.append(self)
 
@@ -143,7 +148,7 @@ class Engine:
                 return arrays[tensor.uid]
 
             for node, kernel in zip(graph.nodes, plan, strict=True):
-                inputs, keywords = kernel.arguments(node, array_of)
+                inputs, keywords = kernel.arguments(node, lambda each: self._from_dlpack(array_of(each)))
                 start = self.arrays.clock()
                 returned = kernel.call(*inputs, **keywords)
                 seconds += self.arrays.clock() - start

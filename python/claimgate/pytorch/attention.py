@@ -30,7 +30,9 @@ def attention(call: Call) -> Results:
     features += [name for name in ("alibi_mask", "dropout_probability") if call.settings[name]]
     require(not features, f"attention with {', '.join(features)}")
 
-    dtype = call.working_type("q", "k", "v", "o", "do", "dq", "dk", "dv")
+    ports = ["q", "k", "v", "o", "do", "dq", "dk", "dv"]
+    # Only the CPU's kernel takes a float mask beside narrower queries.
+    dtype = call.working_type(*ports, *([] if call.device_type == "cpu" else ["attn_mask"]))
     q, k, v = (call.operand(port, dtype) for port in "qkv")
     left, right = _band(call, q.shape[2], k.shape[2])
     is_causal = (left, right) == (None, 0) and not call.has("attn_mask")

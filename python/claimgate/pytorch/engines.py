@@ -1,7 +1,6 @@
 """PyTorch's engines: three for the CPU, and three for an accelerator if there is one."""
 
 import contextlib
-import re
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -12,6 +11,7 @@ from claimgate.engine import Engine, options
 from claimgate.errors import Declined, Unavailable
 from claimgate.graph import Graph, Node
 from claimgate.pytorch.call import Call, require, used
+from claimgate.pytorch.devices import ACCELERATORS, is_available
 from claimgate.pytorch.ops import FUNCTIONS, calls_of
 from claimgate.pytorch.query import Answer, ask
 from claimgate.pytorch.tensors import TorchTensors, converted, dtype_of
@@ -56,11 +56,19 @@ class Eager(Engine):
 
     arrays: TorchTensors
 
-    def __init__(self, name: str, arch: str, device: str) -> None:
-        super().__init__(name, arch, version=str(torch.__version__), torch_device=device)
+    def __init__(self, name: str, arch: str | None, device: str) -> None:
+        # cuDNN and MIOpen may choose Winograd or FFT for any convolution, and PyTorch does not say when.
+        super().__init__(
+            name,
+            arch,
+            version=str(torch.__version__),
+            torch_device=device,
+            inexact_on_integers=device == "cuda",
+        )
         self.library_file = torch._C.__file__
 
     def answers(self, graph: Graph) -> list[Answer]:
+        self.arrays.select_device()
         inputs = _inputs_of(graph)
         require(all(scalar in inputs for scalar in _scalars_of(graph)), "a scalar that a node computes")
         return [ask(node, self.arrays, graph.fault is not None) for node in calls_of(graph)]
@@ -132,28 +140,6 @@ class Compiled(Eager):
         return program
 
 
-def _accelerator() -> tuple[str, str, str, int] | None:
-    """What its engines are called, its arch, its device and its memory."""
-    index = options.device_index
-    for kind in ("cuda", "xpu", "mps"):
-        module = getattr(torch, kind)
-        if not (torch.backends.mps if kind == "mps" else module).is_available():
-            continue
-        if index >= module.device_count():
-            raise Unavailable(f"PyTorch has no {kind} device {index}")
-        if kind == "mps":
-            return "MPS", "mps", "mps", module.recommended_max_memory()
-        found = module.get_device_properties(index)
-        if kind == "xpu":
-            name, arch = "XPU", re.sub(r"\W+", "_", found.name.lower()).strip("_")
-        elif torch.version.hip:
-            name, arch = "ROCM", found.gcnArchName
-        else:
-            name, arch = "CUDA", f"sm_{found.major}{found.minor}"
-        return name, arch, f"{kind}:{index}", found.total_memory
-    return None
-
-
 def _take_no_shortcuts() -> None:
     """TF32 and narrow sums are not what a graph's compute type says."""
     torch.set_float32_matmul_precision("highest")
@@ -168,10 +154,11 @@ def make_engines() -> None:
         raise Unavailable(f"PyTorch {torch.__version__} is older than {OLDEST_VERSION}")
     torch.set_num_threads(options.threads)
     _take_no_shortcuts()
-    cpu = "CPU", torch.backends.cpu.get_cpu_capability().lower().replace(" ", "_"), "cpu", 0
-    for name, arch, device, memory_bytes in filter(None, [_accelerator(), cpu]):
+    cpu_arch = torch.backends.cpu.get_cpu_capability().lower().replace(" ", "_")
+    for device in [*filter(is_available, ACCELERATORS), "cpu"]:
+        name = "ROCM" if device == "cuda" and torch.version.hip else device.upper()
         kinds: dict[str, type[Eager]] = {f"TORCH_{name}": Eager, f"TORCH_{name}_OPTIMIZED": Optimized}
         if f"TORCH_{name}_COMPILED" in options.named_engines:
             kinds[f"TORCH_{name}_COMPILED"] = Compiled
         for engine_name, kind in kinds.items():
-            kind(engine_name, arch, device).memory_bytes = memory_bytes
+            kind(engine_name, cpu_arch if device == "cpu" else None, device)

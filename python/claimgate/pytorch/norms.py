@@ -29,6 +29,12 @@ def _parameters(call: Call, dtype: torch.dtype, shape: Sequence[int], *ports: st
     return [call.operand(port, dtype, shape) for port in ports]
 
 
+def _saved(call: Call, dtype: torch.dtype, shape: Sequence[int]) -> list[torch.Tensor]:
+    """A GPU's kernels save their statistics in float at least, whatever the type of the parameters."""
+    dtype = dtype if call.device_type == "cpu" else torch.promote_types(dtype, torch.float32)
+    return [each.contiguous() for each in _parameters(call, dtype, shape, "mean", "inv_variance")]
+
+
 def batchnorm_inference(call: Call) -> Results:
     data, wide = _types(call)
     x = call.operand("x", data)
@@ -74,7 +80,7 @@ def batchnorm_backward(call: Call) -> Results:
     x, dy = call.operand("x", data), call.operand("dy", data)
     scale = call.operand("scale", wide, x.shape[1:2])
     if call.has("mean"):
-        saved = _parameters(call, wide, x.shape[1:2], "mean", "inv_variance")
+        saved = _saved(call, wide, x.shape[1:2])
     else:
         forward = _trained(x, scale, scale, None, None, momentum=0, epsilon=DEFAULT_EPSILON)
         saved = [forward["mean"], forward["inv_variance"]]
@@ -105,7 +111,7 @@ def layernorm_backward(call: Call) -> Results:
     x, shape, scale = _layernorm_operands(call)
     if call.has("mean"):
         rows = [*x.shape[: -len(shape)], *[1] * len(shape)]
-        saved = [each.contiguous() for each in _parameters(call, scale.dtype, rows, "mean", "inv_variance")]
+        saved = _saved(call, scale.dtype, rows)
     else:
         saved = torch.native_layer_norm(x, shape, scale, None, call.scalar("epsilon", DEFAULT_EPSILON))[1:]
     found = aten.native_layer_norm_backward(

@@ -1,5 +1,6 @@
 """The pytorch engines, on the real PyTorch."""
 
+import textwrap
 from pathlib import Path
 
 import pytest
@@ -111,6 +112,69 @@ def test_device_buffers_go_up_and_come_back_whole(tree, body, outcome):
     assert run(tree, "--plugin", "kernels.py", "--python", python_with("torch")).outcomes() == {
         "quick/Add": outcome
     }
+
+
+def on_torch(tree, source):
+    """The one record of a run in which the CPU stands in for a device."""
+    start = "import claimgate, torch\nengine = claimgate.Engine('MINE', torch_device='cpu')\n"
+    Path("kernels.py").write_text(start + "engine.arrays.copies = True\n" + textwrap.dedent(source))
+    [record] = run(tree, "--plugin", "kernels.py", "--python", python_with("torch")).records
+    return record
+
+
+def test_buffers_move_although_the_allocator_gives_the_same_blocks(tree):
+    tree.single("quick/Add")
+    source = """
+        import itertools
+        turns, blocks = itertools.cycle(range(3)), [torch.empty(1 << 16, dtype=torch.uint8) for _ in range(3)]
+        torch.empty = lambda size, **_: blocks[next(turns)][:size]
+        addresses = set()
+        @engine.op("add")
+        def add(a, b):
+            addresses.add(a.data_ptr())
+            return a + b if len(addresses) == 1 else a - b
+    """
+    assert on_torch(tree, source)["outcome"] == "mismatch"
+
+
+def test_pytorchs_own_error_is_out_of_memory(tree):
+    tree.single("quick/Add")
+    record = on_torch(tree, "@engine.op('add')\ndef add(a, b): raise torch.OutOfMemoryError('no room')")
+    assert record["outcome"] == "out-of-memory"
+
+
+def test_4_bit_elements_come_as_their_bits(tree):
+    tensors = [tensor(1, "x", [64], "int4"), tensor(2, "y", [64])]
+    tree.single("quick/Widen", content=graph("", [pointwise_node("identity", 1, output=2)], tensors))
+    assert on_torch(tree, "engine.op('identity')(lambda x: (x.int() % 16 ^ 8) - 8)")["outcome"] == "passed"
+
+
+def test_tensors_reach_another_library_and_come_back_by_dlpack(tree):
+    tree.single("quick/Add")
+    source = """
+        import numpy as np
+        claimgate.engine.engines.clear()
+        engine = claimgate.Engine("OTHER", torch_device="cpu", from_dlpack=np.from_dlpack)
+        engine.op("add")(lambda a, b: a + b if type(a) is np.ndarray else None)
+    """
+    assert on_torch(tree, source)["outcome"] == "passed"
+
+
+def test_a_gpu_gives_its_arch_and_memory_and_takes_no_context_to_be_listed():
+    Path("kernels.py").write_text(
+        textwrap.dedent("""
+        import claimgate, torch, types
+        torch.cuda.is_available, torch.cuda.device_count = lambda: True, lambda: 2
+        torch.cuda.get_device_properties = lambda index: types.SimpleNamespace(
+            major=8 + index, minor=0, total_memory=80 << 30)
+        engine = claimgate.Engine("MINE", torch_device="cuda")
+        assert (engine.device, engine.memory_bytes) == ("gpu:1", 80 << 30)
+        """)
+    )
+    flags = ["--plugin", "kernels.py", "--python", python_with("torch"), "--device-index"]
+    assert "sm_90" in claimgate("engines", *flags, 1, code=0).out
+    absent = claimgate("engines", *flags, 2)
+    assert "PyTorch has no cuda device 2" in absent.out + absent.err
 
 
 def test_autograd_through_an_unfused_softmax_is_no_false_alarm(tree, pytorch):

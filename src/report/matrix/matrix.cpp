@@ -8,6 +8,7 @@
 #include "claims/sidecar.hpp"
 #include "config/config_files.hpp"
 #include "graph/common_names.hpp"
+#include "numerics/reference.hpp"
 #include "os/system.hpp"
 #include "report/matrix/graph_summary.hpp"
 
@@ -83,6 +84,8 @@ private:
                 }
                 const auto known_bugs = configs_.of(engine).matching(ConfigEntry::Kind::ExpectedFailure,
                                                                      bundle_.test_name_of(id));
+                const auto allowing =
+                    configs_.of(engine).matching(ConfigEntry::Kind::Arithmetic, bundle_.test_name_of(id));
                 CaseClaims& claims = claimed_[entry - open.entries().data()];
                 for (const Target& target : targets) {
                     const bool fails = std::ranges::any_of(
@@ -90,6 +93,7 @@ private:
                     const auto [column, is_new] = known.try_emplace(target);
                     column->second = is_new ? columns_.number_of({engine, target}) : column->second;
                     (fails ? claims.failing : claims.holding).push_back(column->second);
+                    claims.allow(allowing, target, column->second);
                 }
             }
         }
@@ -116,6 +120,13 @@ private:
                                                footprints_.number_of(claimed.holding),
                                                footprints_.number_of(claimed.failing),
                                                loaded.metadata.level()});
+            for (const auto& [allowance, columns] : claimed.allowed) {
+                if (loaded.metadata.level() == Level::Full &&
+                    !numerics::allowances_that_touch(graph, {allowance}).empty()) {
+                    row.parts.front().cases.back().allowed[allowance] =
+                        footprints_.number_of({columns.begin(), columns.end()});
+                }
+            }
         } catch (const Error& error) {
             leave_out(entry.id, error);
         }
@@ -124,6 +135,17 @@ private:
     struct CaseClaims {
         Footprint holding;
         Footprint failing;
+        std::map<Allowance, std::set<std::uint32_t>> allowed;
+
+        void allow(const std::vector<const ConfigEntry*>& entries, const Target& target,
+                   std::uint32_t column) {
+            for (const ConfigEntry* entry : entries) {
+                for (const Allowance allowance :
+                     entry->may_apply_on(target) ? entry->allowances : Allowances()) {
+                    allowed[allowance].insert(column);
+                }
+            }
+        }
     };
 
     const Bundle& bundle_;
@@ -150,6 +172,9 @@ public:
             for (Entry& entry : row.parts.front().cases) {
                 entry.footprint = footprints[entry.footprint];
                 entry.failing = footprints[entry.failing];
+                for (auto& [allowance, footprint] : entry.allowed) {
+                    footprint = footprints[footprint];
+                }
             }
             Row& whole = matrix_.rows[key];
             whole.family = row.family;

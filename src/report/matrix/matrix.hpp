@@ -7,6 +7,7 @@
 #include "base/files.hpp"
 #include "catalog/level.hpp"
 #include "claims/claims.hpp"
+#include "tensor/allowance.hpp"
 
 namespace claimgate::matrix {
 
@@ -29,6 +30,7 @@ struct Entry {
     std::uint32_t footprint = 0;  // The claims that are meant to hold,
     std::uint32_t failing = 0;    // and those with an expected failure.
     Level level = Level::Full;
+    std::map<Allowance, std::uint32_t> allowed;  // The claims that each allowance widens.
 };
 
 // The cases that one bundle gives to one row.

@@ -30,8 +30,8 @@ function groupBy(items, keyOf) {
 const columns = data.columns.map((column, index) => ({ ...column, index }));
 const cases = data.rows.flatMap((row) =>
   row.parts.flatMap(({ bundle, cases }) =>
-    cases.map(([id, shapes, footprint, level, failing]) =>
-      ({ row, bundle, id, shapes, footprint, failing, level: data.levels[level] }))));
+    cases.map(([id, shapes, footprint, level, failing, ...allowed]) =>
+      ({ row, bundle, id, shapes, footprint, failing, allowed, level: data.levels[level] }))));
 
 function textOf(one) {
   const { operation, layout, type } = one.row;
@@ -44,8 +44,11 @@ function select(filter) {
   const isShown = columns.map((column) => fits("engine", column.engine) && fits("target", column.target));
   const footprints = data.footprints.map((footprint) => footprint.filter((index) => isShown[index]));
   const words = searchable(filter.q).split(/\s+/).filter(Boolean);
-  const statesOf = (one) =>
-    footprints[one.failing].length ? ["claimed", "known failure"] : [footprints[one.footprint].length ? "claimed" : "no claim"];
+  const statesOf = (one) => [
+    footprints[one.footprint].length + footprints[one.failing].length ? "claimed" : "no claim",
+    footprints[one.failing].length && "known failure",
+    one.allowed.some(([, footprint]) => footprints[footprint].length) && "with an allowance",
+  ];
   const isWanted = (one) =>
     fits("family", one.row.family) && fits("layout", one.row.layout) && fits("type", one.row.type) &&
     fits("level", one.level) && (!filter.claims || statesOf(one).includes(filter.claims)) &&
@@ -107,11 +110,12 @@ function appendPaged(parent, items, noun, draw, start = 0) {
 }
 
 function drawCase(view, one, previous) {
-  const linesFor = (footprint, ...mark) =>
+  const linesFor = (footprint, ...marks) =>
     [...groupBy(view.footprints[footprint].map((index) => columns[index]), (column) => column.engine)].map(([engine, its]) =>
-      element("div", {}, ...mark.map((text) => element("span", { className: "chip failing" }, text)),
+      element("div", {}, ...marks.map(([kind, text]) => element("span", { className: `chip ${kind}` }, text)),
         element("b", {}, engine), ` ${its.map((column) => column.target).join(", ")}`));
-  const claims = [...linesFor(one.footprint), ...linesFor(one.failing, "known failure")];
+  const claims = [...linesFor(one.footprint), ...linesFor(one.failing, ["failing", "known failure"]),
+    ...one.allowed.flatMap(([name, footprint]) => linesFor(footprint, ["allowed", `allowing ${name}`]))];
   const line = element("div", { className: "case" },
     element("code", {}, one.id || one.bundle.split("/").pop()), element("span", {}, one.shapes),
     element("span", { className: "level" }, one.level),
@@ -133,6 +137,10 @@ function engineChips(view, its) {
   });
   const failing = its.filter((one) => view.footprints[one.failing].length).length;
   if (failing) chips.push(element("span", { className: "chip failing" }, counted(failing, "known failure")));
+  const allowed = its.flatMap((one) => one.allowed).filter(([, footprint]) => view.footprints[footprint].length);
+  for (const name of new Set(allowed.map(([name]) => name))) {
+    chips.push(element("span", { className: "chip allowed" }, `allowing ${name}`));
+  }
   return chips.length ? chips : [element("span", { className: "chip heat0" }, "no claim")];
 }
 
@@ -187,7 +195,7 @@ const distinct = (items, name) => [...new Set(items.map((item) => item[name]))].
 ["family", "layout", "type"].forEach((name) => offer(name, distinct(data.rows, name)));
 ["engine", "target"].forEach((name) => offer(name, distinct(columns, name)));
 offer("level", data.levels);
-offer("claims", ["claimed", "known failure", "no claim"]);
+offer("claims", ["claimed", "known failure", "with an allowance", "no claim"]);
 if (data.leftOut.length) {
   Object.assign(byId("left-out"), { hidden: false, textContent: `Left out, since they do not load: ${data.leftOut.join(", ")}` });
 }

@@ -21,7 +21,11 @@ void write_row(json::Writer& out, const RowKey& key, const Row& row) {
         out.begin_object().field("bundle", part.bundle).key("cases").begin_array();
         for (const Entry& entry : part.cases) {
             out.begin_array().value(entry.id).value(entry.shapes).value(entry.footprint);
-            out.value(static_cast<int>(entry.level)).value(entry.failing).end_array();
+            out.value(static_cast<int>(entry.level)).value(entry.failing);
+            for (const auto& [allowance, footprint] : entry.allowed) {
+                out.begin_array().value(allowance_names[allowance]).value(footprint).end_array();
+            }
+            out.end_array();
         }
         out.end_array().end_object();
     }

@@ -28,6 +28,7 @@ struct Counts {
     std::set<Level> levels;
     std::vector<std::uint64_t> by_column;
     std::vector<std::uint64_t> failing_by_column;
+    std::map<std::size_t, Allowances> allowed_by_column;
 
     Counts(const Matrix& matrix, const Row& row)
         : by_column(matrix.columns.size()), failing_by_column(matrix.columns.size()) {
@@ -41,6 +42,15 @@ struct Counts {
                 for (const std::uint32_t column : matrix.footprints[entry.failing]) {
                     ++failing_by_column[column];
                 }
+                add_allowances(matrix, entry);
+            }
+        }
+    }
+
+    void add_allowances(const Matrix& matrix, const Entry& entry) {
+        for (const auto& [allowance, footprint] : entry.allowed) {
+            for (const std::uint32_t column : matrix.footprints[footprint]) {
+                allowed_by_column[column].insert(allowance);
             }
         }
     }
@@ -59,6 +69,10 @@ std::string engine_cell(const Matrix& matrix, std::string_view engine, const Cou
             targets.back() +=
                 sformat(" ({} of {}{})", with_commas(holding), with_commas(counts.cases),
                         failing > 0 ? sformat(", **{}**", counted(failing, "known failure")) : "");
+        }
+        if (const auto allowed = counts.allowed_by_column.find(column);
+            allowed != counts.allowed_by_column.end()) {
+            targets.back() += sformat(" *allowing {}*", join(allowance_names.of_all(allowed->second), ", "));
         }
     }
     return targets.empty() ? "no claim" : join(targets, "<br>");

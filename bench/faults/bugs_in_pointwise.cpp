@@ -60,9 +60,6 @@ double truncated_to_bfloat16(double x) {
     return std::bit_cast<float>(std::bit_cast<std::uint32_t>(static_cast<float>(x)) & 0xffff0000);
 }
 
-constexpr std::string_view within_absolute_bound =
-    "its error is under the 2e-6 that the function is allowed at any argument";
-
 }  // namespace
 
 std::vector<Bug> bugs_in_pointwise() {
@@ -100,15 +97,12 @@ std::vector<Bug> bugs_in_pointwise() {
              return a <= static_cast<std::uint8_t>(static_cast<std::int64_t>(b));
          })});
     bugs.push_back({"tanh loses its digits near zero", alone(TanhFwd),
-                    unary(tanh, [](double x) { return as_float(2 / (1 + exp_in_float(-2 * x))) - 1; }),
-                    within_absolute_bound});
+                    unary(tanh, [](double x) { return as_float(2 / (1 + exp_in_float(-2 * x))) - 1; })});
     bugs.push_back({"ELU without expm1", alone(EluFwd),
                     unary([](double x) { return x > 0 ? x : std::expm1(x); },
-                          [](double x) { return x > 0 ? x : exp_in_float(x) - 1; }),
-                    within_absolute_bound});
+                          [](double x) { return x > 0 ? x : exp_in_float(x) - 1; })});
     bugs.push_back({"sigmoid goes just below zero", alone(SigmoidFwd),
-                    unary(sigmoid, [](double x) { return x <= -18 ? -0x1p-24 : 1 / (1 + std::exp(-x)); }),
-                    within_absolute_bound});
+                    unary(sigmoid, [](double x) { return x <= -18 ? -0x1p-24 : 1 / (1 + std::exp(-x)); })});
     bugs.push_back({"exp flushes a subnormal result", alone(Exp),
                     unary(exp_in_float, [](double x) { return x < -87.33 ? 0 : exp_in_float(x); }),
                     "any kernel may flush subnormals"});

@@ -12,8 +12,7 @@ namespace {
 
 numerics::Settings settings_in(const json::Value& request) {
     numerics::Settings settings{.sdpa = request["sdpa"].word(numerics::sdpa_meanings),
-                                .exact_sums = request["exact_sums"].boolean(),
-                                .keeps_poles = request["keeps_poles"].boolean()};
+                                .pass = request["pass"].word(pass_names)};
     const std::string_view archs = request["archs"].string();
     settings.engine.units = numerics::matrix_units_of(archs.substr(0, archs.find(' ')));
     for (const json::Value& name : request["allowances"].items()) {

@@ -5,6 +5,7 @@
 #include "numerics/reference/matrix_units.hpp"
 #include "tensor/allowance.hpp"
 #include "tensor/data_type.hpp"
+#include "tensor/pass.hpp"
 
 namespace claimgate::numerics {
 
@@ -30,13 +31,17 @@ struct EngineArithmetic {
 struct Settings {
     SdpaMeaning sdpa = SdpaMeaning::Earlier;
     EngineArithmetic engine;
-    // Allow no error in a sum of integers that the engine's arithmetic holds.
-    bool exact_sums = false;
-    // Whether what finite operands leave undefined, such as log(0) or a row with every key masked, is a
-    // result that kernels must agree on.
-    bool keeps_poles = true;
+    Pass pass = Pass::Ordinary;
     // Where the reference's own matrix products run. Null for the CPU.
     Multiplier* multiplier = nullptr;
+
+    Settings in(Pass other) const { return {sdpa, engine, other, multiplier}; }
+
+    // Allow no error in a sum of integers that the engine's arithmetic holds.
+    bool has_exact_sums() const { return pass == Pass::Exact; }
+    // Whether what finite operands leave undefined, such as log(0) or a row with every key masked, is a
+    // result that kernels must agree on.
+    bool keeps_poles() const { return pass == Pass::Ordinary || pass == Pass::NonFinite; }
 
     bool operator==(const Settings&) const = default;
 };

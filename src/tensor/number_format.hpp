@@ -39,6 +39,11 @@ inline bool is_wide_integer(DataType type) {
     return type == DataType::Int32 || type == DataType::Int64;
 }
 
+// Graphs saturate fp8_e5m2 too, but many a sound kernel overflows to its infinity.
+inline bool must_saturate(DataType type) {
+    return format_of(type).saturates && !is_wide_integer(type) && type != DataType::Fp8E5M2;
+}
+
 // To nearest, with ties to even; but fp8_e8m0 rounds down, and a boolean is whatever is not zero.
 double round_to(DataType type, double value);
 // The least number of the type that is not below a value of zero or more, or else its largest.

@@ -25,7 +25,7 @@ std::optional<numerics::Comparison> compare_again(const WrongRun& run, const Gra
             numerics::forget_what_overflows(graph.tensor(uid).type, run.pass, expected);
             comparer.add(uid, box, expected);
         };
-        numerics::stream_reference(graph, tensors, numerics::settings_for(run.pass, settings), compare,
+        numerics::stream_reference(graph, tensors, settings.in(run.pass), compare,
                                    has_batches(graph) ? nullptr : &sampling);
         return comparer.finish(true);
     } catch (const Interrupted&) {
@@ -66,23 +66,21 @@ struct Suspect {
 void add_allowances(const WrongRun& run, std::vector<Cause>& causes) {
     using enum Allowance;
     const Graph& graph = run.subject.graph;
-    // The exact pass tells rounding from a small bug. Without it, a bound as wide as these may hide one.
-    const bool has_exact_pass = numerics::has_exact_pass(graph);
-    const bool may_be_rounding = has_exact_pass || !run.mismatch.is_regular;
+    const bool may_be_rounding = run.has_exact_pass || !run.mismatch.is_regular;
     // A few wrong elements may all be too small by chance.
     const bool looks_truncated = run.mismatch.is_toward_zero && is_narrower_than_float(run.mismatch.type) &&
                                  run.mismatch.count >= std::min<std::int64_t>(8, run.mismatch.total / 4);
     std::vector<Suspect> suspects{
         {TruncatingStores, "results that are truncated, not rounded", looks_truncated},
         {ApproximateFunctions, "an approximate function", true},
+        {NarrowPartialSums,
+         has_filter_with_taps(graph) ? "partial sums, or Winograd transforms, kept in 16 bits"
+                                     : "partial sums kept in 16 bits",
+         run.has_exact_pass},
         {Winograd, "a Winograd or FFT convolution", has_filter_with_taps(graph)},
         {Tf32, "tf32 operands", true},
         {Half, "operands narrowed to half", may_be_rounding},
-        {BFloat16, "operands narrowed to bfloat16", may_be_rounding},
-        {NarrowPartialSums,
-         run.settings.engine.allows(Winograd) ? "partial sums, or large Winograd tiles, kept in 16 bits"
-                                              : "partial sums kept in 16 bits",
-         has_exact_pass}};
+        {BFloat16, "operands narrowed to bfloat16", may_be_rounding}};
     std::erase_if(suspects, [&](const Suspect& suspect) {
         return !suspect.is_worth_trying || run.settings.engine.allows(suspect.allowance) ||
                numerics::allowances_that_touch(graph, {suspect.allowance}).empty();
@@ -108,7 +106,7 @@ void add_narrow_sums(const WrongRun& run, std::vector<Cause>& causes) {
     }
     const bool has_overflowed = run.pass == Pass::LargeMean && std::isinf(run.mismatch.actual);
     for (const DataType type : {DataType::Half, DataType::BFloat16}) {
-        if (numerics::has_exact_pass(run.subject.graph) || (has_overflowed && type == DataType::Half)) {
+        if (run.has_exact_pass || (has_overflowed && type == DataType::Half)) {
             Cause& cause = causes.emplace_back(
                 Cause{sformat("a sum kept in 16 bits ({})", data_types[type]), run.settings});
             cause.settings.engine.sums_kept_in = type;

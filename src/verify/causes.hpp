@@ -13,6 +13,8 @@ struct WrongRun {
     numerics::Settings settings;
     Pass pass;
     numerics::Mismatch mismatch;
+    // That pass tells rounding from a small bug. Without it, a wide bound may hide one.
+    bool has_exact_pass = false;
 };
 
 // A line, if the outputs would be right had some tensors been packed in row-major order.

@@ -68,13 +68,13 @@ std::string failure_in(const Answer& answer) {
 }
 
 std::string request_text(std::string_view graph_text, const numerics::Settings& settings) {
-    const auto& [sdpa, engine, exact_sums, keeps_poles, multiplier] = settings;
+    const auto& [sdpa, engine, pass, multiplier] = settings;
     json::Writer out;
     out.begin_object().field("graph", graph_text).field("sdpa", numerics::sdpa_meanings[sdpa]);
     out.field("archs", engine.units != nullptr ? engine.units->archs : "");
     out.field("allowances", allowance_names.of_all(engine.allowances));
     out.field("sums_kept_in", data_types[engine.sums_kept_in.value_or(DataType::Unset)]);
-    return out.field("exact_sums", exact_sums).field("keeps_poles", keeps_poles).end_object().text();
+    return out.field("pass", pass_names[pass]).end_object().text();
 }
 
 BufferTable lay_out_arrays(const Graph& graph) {

@@ -137,7 +137,12 @@ std::string Verifier::likely_cause(const Verification& failure, const Engine& en
     if (why_no_cpu_reference(case_)) {
         return "";
     }
-    const WrongRun wrong{case_, tensors_->views(), settings, *failure.checks.failed_pass, *failure.mismatch};
+    Checks unused;
+    const bool has_exact_pass =
+        std::ranges::any_of(choose_input_sets(waived_passes(case_, engine, config), false, unused),
+                            [&](std::size_t set) { return oracle_->input_sets()[set].pass == Pass::Exact; });
+    const WrongRun wrong{
+        case_, tensors_->views(), settings, *failure.checks.failed_pass, *failure.mismatch, has_exact_pass};
     if (std::string strides = ignored_strides(wrong); !strides.empty()) {
         return strides;
     }

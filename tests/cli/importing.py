@@ -5,9 +5,10 @@ import struct
 from dataclasses import dataclass
 from pathlib import Path
 
-from harness import ROOT, claimgate
+from harness import ROOT, claimgate, entry
 
 EXAMPLES = ROOT / "examples" / "import"
+ELU_NEAR_ZERO = entry("pass_skips", "*_Elu_*", passes=["small-values"])  # Of examples/onednn-bugs.
 
 
 @dataclass

@@ -78,7 +78,7 @@ def test_the_exact_pass_is_a_second_run_that_can_fail(tree, engine):
     assert record["outcome"] == "mismatch" and "this is the exact pass" in record["reason"]
 
 
-def test_an_engine_or_its_configuration_opts_out_of_the_exact_pass_and_is_counted(tree, engine, tmp_path):
+def test_only_a_configuration_opts_out_of_the_exact_pass_and_is_counted(tree, engine, tmp_path):
     right_only_on_ordinary_inputs(tree)
     skip = '[meta]\nversion = 1\n[[exact_pass_skips]]\nfilters = ["{}"]\nreason = "Winograd"\n'
     (tmp_path / "other.toml").write_text(skip.format("B.*"))
@@ -87,7 +87,7 @@ def test_an_engine_or_its_configuration_opts_out_of_the_exact_pass_and_is_counte
     run(tree, engine, two, "--config", "other.toml", code=1)
     assert f"1  result had {OPTED_OUT}" in run(tree, engine, two, "--config", "this.toml", code=0).out
     inexact = engine.offer({"name": "ALPHA", "inexact": True})
-    assert f"1  result had {OPTED_OUT}" in run(tree, inexact, two, code=0).out
+    assert run(tree, inexact, two, code=1).record("A")["failed_pass"] == "exact", "it is no convolution"
 
 
 def test_a_fixed_tolerance_wins_over_the_exact_pass(tree, engine):

@@ -49,6 +49,8 @@ def test_a_skipped_pass_is_counted_and_seen_by_diff(tree, engine):
     tree.configure(entry("pass_skips", "A.*", passes=["exact", "large-values"], platforms=["windows"]))
     run(tree, engine, code=1)
     tree.configure(entry("pass_skips", "A.*", passes=["exact", "large-values"]))
+    assert "consistent with" not in run(tree, engine, code=1).out, "only the exact pass could tell"
+    tree.configure(entry("pass_skips", "A.*", passes=["exact", "large-values", "small-values"]))
     assert "no large-values pass, because the engine opted out" in run(tree, engine, code=0).out
     assert "the large-values pass is skipped" in claimgate("diff", "HEAD", tree, code=1).out
 

@@ -23,7 +23,7 @@ void compute_if_small(const Graph& graph) {
     numerics::compute_reference(graph, inputs);
     if (numerics::has_exact_pass(graph)) {
         numerics::draw_exact_inputs(graph, numerics::default_seed, {}, spans_of(inputs));
-        numerics::compute_reference(graph, inputs, {.exact_sums = true});
+        numerics::compute_reference(graph, inputs, {.pass = Pass::Exact});
     }
 }
 

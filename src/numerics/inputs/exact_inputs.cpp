@@ -111,7 +111,7 @@ void cancel_leading_bits(const Graph& graph, const Node& node, const Tensor& bia
     const TensorViews inputs = views_of(buffers);
     Operands operands(graph, inputs);
     Array sums = Array::like(graph.tensor(node.writes.front()));
-    run_nodes(std::span(graph.nodes.data(), &node + 1), operands, {.exact_sums = true},
+    run_nodes(std::span(graph.nodes.data(), &node + 1), operands, {.pass = Pass::Exact},
               [&](Uid uid, const Box& box, const Array& array) {
                   if (uid == node.writes.front()) {
                       place(array, box.first, sums);

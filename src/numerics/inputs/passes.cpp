@@ -94,15 +94,10 @@ std::vector<InputSet> input_sets(const Graph& graph, std::uint64_t seed, const F
     return sets;
 }
 
-Settings settings_for(Pass pass, Settings settings) {
-    settings.exact_sums = pass == Pass::Exact;
-    settings.keeps_poles = pass == Pass::Ordinary || pass == Pass::NonFinite;
-    return settings;
-}
-
 void forget_what_overflows(DataType type, Pass pass, Array& expected) {
-    // A type of a few bits saturates. Past the range of any other, one kernel overflows and another does not.
-    const bool saturates = format_of(type).saturates && !is_wide_integer(type);
+    // Libraries differ on whether a narrow float saturates, so only one pass asks for that. Past the range of
+    // a wider type, one kernel overflows and another does not.
+    const bool saturates = must_saturate(type) && (pass == Pass::FullRange || !is_floating(type));
     const double limit = saturates ? infinity : format_of(type).largest;
     const auto fits = [limit, values = expected.values.data(), errors = expected.errors.data()](
                           std::int64_t i) { return std::abs(values[i]) + errors[i] < limit; };

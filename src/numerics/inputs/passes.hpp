@@ -20,9 +20,6 @@ struct InputSet {
 std::vector<InputSet> input_sets(const Graph& graph, std::uint64_t seed, const Fills& fills,
                                  const Settings& settings);
 
-// What the reference is told in a pass.
-Settings settings_for(Pass pass, Settings settings);
-
 // A pass that is meant to stay finite may still overflow somewhere, and then kernels rightly differ. This
 // leaves such elements unjudged.
 void forget_what_overflows(DataType type, Pass pass, Array& expected);

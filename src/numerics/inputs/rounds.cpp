@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 
+#include "graph/native.hpp"
 #include "numerics/reference/bounded.hpp"
 #include "numerics/reference/stream.hpp"
 #include "tensor/random.hpp"
@@ -51,9 +52,13 @@ public:
 
     // No op's own rounds reach past the range of its results.
     void add_saturating(std::vector<Round>& rounds) const {
+        // A problem of oneDNN's own means what oneDNN does, which is to overflow.
+        if (graph_.native && graph_.native->onednn) {
+            return;
+        }
         for (const Tensor* output : graph_.outputs()) {
             const double size = 2 * format_of(output->type).largest;
-            if (is_floating(output->type) && format_of(output->type).saturates) {
+            if (is_floating(output->type) && must_saturate(output->type)) {
                 if (auto round = on_inputs({Pass::FullRange,
                                             "results past the range of their type",
                                             {{output->uid, uniform(-size, size)}}})) {

@@ -124,7 +124,8 @@ Distribution Distribution::of(std::vector<double> sample) {
     double sum = 0;
     double squares = 0;
     for (std::size_t i = 0; i < sample.size(); ++i) {
-        streak = i > 0 && sample[i] == sample[i - 1] ? streak + 1 : 0;
+        // Computed numbers that differ only past float's last bit are equal in a kernel.
+        streak = i > 0 && sample[i] - sample[i - 1] < 0x1p-24 * sample[i] ? streak + 1 : 0;
         equal_pairs += streak;
         const double relative = sample[i] / sample.back();
         sum += relative;

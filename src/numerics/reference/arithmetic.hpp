@@ -70,6 +70,8 @@ struct Shortcuts {
     DataType result_type = DataType::Float;  // If it has 16 bits, a formula's steps may be rounded to it.
     bool has_coarse_function = false;        // As fits a result of 16 bits.
     bool approximates_functions = false;
+    // Only one pass asks for those digits, so that an engine can be excused from that alone.
+    bool may_lose_digits_near_zero = true;
     bool truncates = false;
 };
 

@@ -8,7 +8,8 @@
 namespace claimgate::numerics {
 namespace {
 
-Shortcuts shortcuts_of(const Graph& graph, const Node& node, const EngineArithmetic& engine) {
+Shortcuts shortcuts_of(const Graph& graph, const Node& node, const Settings& settings) {
+    const EngineArithmetic& engine = settings.engine;
     const Tensor& result = graph.tensor(node.writes.front());
     const auto is_narrow = [](const Tensor* tensor) { return is_narrower_than_float(tensor->type); };
     const auto* pointwise = std::get_if<op::Pointwise>(&node.op);
@@ -17,6 +18,8 @@ Shortcuts shortcuts_of(const Graph& graph, const Node& node, const EngineArithme
                                    (is_narrow(&result) ||
                                     (result.is_virtual && std::ranges::all_of(graph.outputs(), is_narrow))),
             .approximates_functions = engine.allows(Allowance::ApproximateFunctions),
+            .may_lose_digits_near_zero =
+                settings.pass != Pass::SmallValues || engine.allows(Allowance::ApproximateFunctions),
             .truncates = engine.allows(Allowance::TruncatingStores)};
 }
 
@@ -41,7 +44,7 @@ Arithmetic arithmetic_of(const Graph& graph, const Node& node, const Settings& s
                                ? format_of(first).largest
                                : infinity;
     return {is_floating(type) || reads_integers ? type : DataType::Float,
-            settings.exact_sums || reads_integers, largest, shortcuts_of(graph, node, settings.engine)};
+            settings.has_exact_sums() || reads_integers, largest, shortcuts_of(graph, node, settings)};
 }
 
 Evaluation::Evaluation(const Operands& source, const Node& computed, const Settings& options, TileSink sink,

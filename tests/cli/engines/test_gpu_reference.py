@@ -49,7 +49,11 @@ def test_auto_gives_a_chosen_platform_the_graphs_that_multiply_matrices(tree):
     tree.single("product", content=matmul(64, 64, 64, "half"))
     tree.single("opted_out", content=matmul(8, 8, 8, "half"), no_gpu_reference=True)
     result = run(tree, "--plugin", EMULATED, env=POCL | emulating("sm_80"), code=0)
-    assert {r["key"]: r["oracle"] for r in result.records} == {"add": "cpu", "product": "gpu", "opted_out": "cpu"}
+    assert {r["key"]: r["oracle"] for r in result.records} == {
+        "add": "cpu",
+        "product": "gpu",
+        "opted_out": "cpu",
+    }
 
 
 def test_it_has_the_bounds_of_the_arch_and_of_each_allowance(tree):

@@ -93,7 +93,7 @@ def test_random_graphs_of_every_family_are_verified_or_meet_a_known_bug():
     for family in FAMILIES:
         assert int(re.search(rf"^ +{family} +\d+ +\d+ +(\d+)", text, re.M)[1]) >= 10, text
     kinds = {bundle.name.split("_")[0] for bundle in Path("found").glob("quick/*")}
-    assert kinds <= {"Attention", "Layernorm", "Softplus", "TanhGELU"}  # Of examples/onnxruntime-bugs.
+    assert kinds <= {"Attention", "ELU", "Layernorm", "Softplus", "TanhGELU"}  # Of examples/onnxruntime-bugs.
 
 
 ROW = [3, 17]

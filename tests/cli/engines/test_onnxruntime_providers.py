@@ -1,6 +1,7 @@
 """Providers other than the CPU's, played by tests/engines/onnxruntime_stand_in around the real library."""
 
 import shutil
+from pathlib import Path
 
 import pytest
 from harness import BUILD, CONDA, add_graph, claimgate, claims_in, require, run
@@ -101,9 +102,11 @@ def test_half_gemms_keep_float_partial_sums_unless_the_user_says_otherwise(tmp_p
     assert "ORT_CUDA_GEMM_OPTIONS=0" in engines(tmp_path, ORT_CUDA_GEMM_OPTIONS="0")[1]
 
 
-def test_a_provider_that_is_not_wanted_is_not_started(tmp_path, gpus):
-    found, log = engines(tmp_path, "--only-engine", "ORT_CPU", STAND_IN_PROVIDERS="CUDA")
-    assert list(found) == ["ORT_CPU"] and "stand-in: add" not in log
+@pytest.mark.parametrize("wanted, is_started", [("ORT_CPU", False), ("ORT_CUDA", True)])
+def test_only_a_provider_that_is_wanted_is_started(tree, gpus, wanted, is_started):
+    tree.single("add")
+    run(tree, *ORT, "--only-engine", wanted, "--engine-log", "log", env={"STAND_IN_PROVIDERS": "CUDA"})
+    assert ("stand-in: add" in Path("log").read_text()) == is_started
 
 
 def test_a_provider_that_ships_as_a_plugin_is_an_engine(tree, tmp_path, gpus):

@@ -3,8 +3,8 @@
 import gzip
 
 import pytest
-from harness import BUILD, CONDA, claimgate, require, run
-from importing import EXAMPLES, bring, bring_lines, cases_in
+from harness import BUILD, CONDA, claimgate, require, run, write_config
+from importing import ELU_NEAR_ZERO, EXAMPLES, bring, bring_lines, cases_in
 
 PLAIN = "src:f32::blocked:abcd::f0 wei:f32::blocked:abcd::f0 bia:undef::undef::: dst:f32::blocked:abcd::f0"
 PROBLEM = "mb2_ic4oc6_ih9oh5kh3sh2dh0ph1_iw8ow4kw3sw2dw0pw0"
@@ -309,7 +309,8 @@ def test_our_own_plugins_log_imports_back_to_the_same_problems(tree, tmp_path, v
         verbose("reduction", BOTH, "alg:reduction_mean p:0 eps:0", "2x3x4x5:2x1x4x1"),
         verbose("binary", f"src:f32::blocked:abcd::f0 {BOTH}", "alg:binary_mul", "2x3x4x5:1x3x1x1"),
     )
-    run(tree, *onednn(version), "--engine-log", "log", env={"ONEDNN_VERBOSE": 1}, code=0)
+    config = write_config(tmp_path / "t.toml", ELU_NEAR_ZERO)
+    run(tree, *onednn(version), "--engine-log", "log", "--config", config, env={"ONEDNN_VERBOSE": 1}, code=0)
     assert f"oneDNN v{version}." in (tmp_path / "log").read_text()
     bring(tmp_path / "back", "log")
     assert len(cases_in(tree)) == 15

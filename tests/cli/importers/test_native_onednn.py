@@ -4,7 +4,7 @@ import re
 
 import pytest
 from harness import BUILD, CONDA, entry, require, run, write_config
-from importing import bring, bring_lines, cases_in
+from importing import ELU_NEAR_ZERO, bring, bring_lines, cases_in
 
 NEWER = CONDA / "onednn/lib/libdnnl.so.3"
 MATMUL = (
@@ -180,7 +180,7 @@ def test_a_reproducer_runs_as_it_is(tree, tmp_path, problem):
         "--engine-log",
         tmp_path / "log",
         "--config",
-        write_config(tmp_path / "t.toml", without_vnni),
+        write_config(tmp_path / "t.toml", without_vnni, ELU_NEAR_ZERO),
     ]
     records = run(tree, *flags, env={"ONEDNN_VERBOSE": "1"}, code=0).records
     assert [record.get("cleared") for record in records if record["engine"] == "ONEDNN_ENGINE"] == ["full"]

@@ -9,7 +9,7 @@
 #include "stand_in.hpp"
 
 // Plays backend:hides-failures (a plugin that fails when asked is only left out of the ranking),
-// backend:no-device-properties and backend:graph-too-new.
+// backend:no-device-properties, backend:graph-too-new, backend:no-notes and backend:notes-winograd.
 namespace claimgate::stand_in {
 
 enum Status {

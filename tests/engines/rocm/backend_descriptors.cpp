@@ -183,7 +183,9 @@ std::int64_t get_ranking(const Descriptor& heuristic, std::int64_t capacity, voi
 
 // Matrix instructions, inputs that are narrowed, and on request Winograd.
 std::int64_t get_notes(std::int64_t capacity, std::int32_t* room) {
-    demand(!plays("backend:no-notes"), "attribute 1003 is not supported", NotSupported);
+    if (plays("backend:no-notes")) {
+        throw Failure(NotSupported, "attribute 1003 is not supported");
+    }
     const std::array notes{0, 1, 5};
     const std::int64_t count = plays("backend:notes-winograd") ? 3 : 2;
     std::copy_n(notes.begin(), std::min(count, capacity), room);

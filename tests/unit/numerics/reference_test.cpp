@@ -263,7 +263,7 @@ TEST(ExactPass, CatchesNarrowedInputsThatTheBoundsMustLetThrough) {
     const Graph graph = plain::matmul(Float, {4, 20'000}, {20'000, 4});
     const plain::Style narrowed{.fault = plain::Fault::InputsInTf32};
     EXPECT_TRUE(judge(graph, make_inputs(graph), narrowed).matches());
-    EXPECT_FALSE(judge(graph, plain::exact_inputs(graph), narrowed, {.exact_sums = true}).matches());
+    EXPECT_FALSE(judge(graph, plain::exact_inputs(graph), narrowed, {.pass = Pass::Exact}).matches());
 }
 
 TEST(ExactPass, CatchesASumThatIsNarrowedBeforeItsBias) {
@@ -273,9 +273,9 @@ TEST(ExactPass, CatchesASumThatIsNarrowedBeforeItsBias) {
         const Graph graph =
             plain::followed_by(plain::followed_by(conv, PointwiseMode::Add), PointwiseMode::ReluFwd);
         const TensorData inputs = plain::exact_inputs(graph);
-        expect_match(judge(graph, inputs, {}, {.exact_sums = true}));
+        expect_match(judge(graph, inputs, {}, {.pass = Pass::Exact}));
         EXPECT_FALSE(
-            judge(graph, inputs, {.fault = plain::Fault::InputsInTf32}, {.exact_sums = true}).matches());
+            judge(graph, inputs, {.fault = plain::Fault::InputsInTf32}, {.pass = Pass::Exact}).matches());
     }
 }
 
@@ -291,7 +291,7 @@ TEST(Bounds, AllowGradientsFromSubnormalProbabilities) {
 TEST(ExactPass, AllowsLessThanOneStepOfTheOutput) {
     for (const std::int64_t terms : {1, 9, 4608, 100'000, 5'000'000}) {
         const Graph graph = plain::matmul(Float, {1, terms}, {terms, 1});
-        const Arrays expected = compute_reference(graph, plain::exact_inputs(graph), {.exact_sums = true});
+        const Arrays expected = compute_reference(graph, plain::exact_inputs(graph), {.pass = Pass::Exact});
         EXPECT_LE(expected.at(2).errors[0], format_of(Float).half_spacing(expected.at(2).values[0])) << terms;
     }
 }

@@ -6,7 +6,7 @@ std::vector<Trial> trials_of(const Graph& graph) {
     using namespace numerics;
     std::vector<Trial> trials;
     const auto add = [&](Pass pass, std::string_view what, TensorData inputs) {
-        Arrays expected = compute_reference(graph, inputs, settings_for(pass, {}));
+        Arrays expected = compute_reference(graph, inputs, {.pass = pass});
         for (auto& [uid, array] : expected) {
             forget_what_overflows(graph.tensor(uid).type, pass, array);
         }

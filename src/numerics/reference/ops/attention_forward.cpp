@@ -67,7 +67,7 @@ void AttentionResults::finish_without_keys(std::int64_t query, bool has_nan) {
         attention_.arithmetic.rounded(sink_ + Bounded{0, attention_.arithmetic.function_error()}, 4);
     // Kernels differ on a row that a mask hides whole.
     const bool is_open = has_nan || (attention_.band(head_, query).size() > 0 && !has_sink &&
-                                     !attention_.evaluation.settings.keeps_poles);
+                                     !attention_.evaluation.settings.keeps_poles());
     const Bounded undefined = has_nan ? Bounded{unknown.value} : unknown;
     stats_[row] = is_open ? undefined : (has_sink ? of_sink : Bounded{-infinity});
     for (std::int64_t feature = 0; feature < o.features(); ++feature) {
@@ -100,7 +100,7 @@ void AttentionResults::finish(std::int64_t query, const SoftmaxTerms& terms) {
     // A sink does not move with the scores. And a key that has nearly all the weight keeps it.
     const double apart = of_scores + (has_sink ? moved.shared : 0);
     each.noise = std::min(std::expm1(apart),
-                          4 * (1 - 1 / total) * std::expm1(2 * apart) + 2 * arithmetic.function_error());
+                          4 * (1 - inverse) * std::expm1(2 * apart) + 2 * arithmetic.function_error());
     each.inherited += std::expm1(sink_.error);
     const double inherited = each.inherited * (1 + each.inherited);
     largest_term.add(arithmetic.rounded({top_term, 2 * top_term * (inherited + std::expm1(apart))}, 1));

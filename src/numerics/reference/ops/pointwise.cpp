@@ -106,7 +106,7 @@ void evaluate_tile(const op::Pointwise& pointwise, const Evaluation& evaluation,
                 in[port] = element(inputs[port], run.at(port + 1, i));
             }
             Bounded result = formula(pointwise, in, arithmetic);
-            if (!evaluation.settings.keeps_poles && is_pole(in, result)) [[unlikely]] {
+            if (!evaluation.settings.keeps_poles() && is_pole(in, result)) [[unlikely]] {
                 result = unknown;
             }
             if (out.sum_roundings > 0) {

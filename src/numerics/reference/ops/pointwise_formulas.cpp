@@ -212,7 +212,7 @@ double logarithm_slack(Sizes x) {
 // accuracy, which a formula such as exp(x) - 1 does not.
 double through_zero(Sizes x) {
     constexpr double where_formulas_change = 1.0 / 16;
-    return x.arithmetic.shortcuts.approximates_functions ? 1 : std::min(1.0, x.a / where_formulas_change);
+    return x.arithmetic.shortcuts.may_lose_digits_near_zero ? 1 : std::min(1.0, x.a / where_formulas_change);
 }
 
 // Where the usual formula takes a function away from 1, as 1 + erf does, its error is relative to that 1.

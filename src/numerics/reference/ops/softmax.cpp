@@ -93,7 +93,7 @@ public:
             Bounded inverse = row.inverse();
             // The exponentials may be stored before they are divided.
             inverse.error += evaluation_.arithmetic.step_roundoff() * inverse.value;
-            const Bounded otherwise = row.is_masked() && !evaluation_.settings.keeps_poles
+            const Bounded otherwise = row.is_masked() && !evaluation_.settings.keeps_poles()
                                           ? unknown
                                           : Bounded{row.is_masked() ? 0 : unknown.value};
             for (std::int64_t at = slice.at(i, 0); at < slice.at(i + 1, 0); ++at) {

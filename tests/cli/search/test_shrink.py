@@ -80,6 +80,14 @@ def test_the_printed_command_finds_the_smallest_size_and_run_repeats_it(tree):
     assert "nothing to shrink" in shrink(tree, *flags, "--filter=*Fine*", code=1)
 
 
+def test_a_kernel_that_fails_at_size_1_is_tried_at_round_sizes(tree):
+    tree.single("quick/Odd", content=matmul_graph(40, 70, 9))
+    flags = python_engine(
+        'engine.op("Matmul")(lambda a, b: a[:, : len(b) // 32 * 32] @ b[: len(b) // 32 * 32])'
+    )
+    assert "fails at K = 1, passes at multiples of 32\n" in shrink(tree, *flags)
+
+
 @pytest.mark.parametrize("claims", [None, {"MINE": {"cpu": ["linux"]}}])
 def test_a_decline_ends_at_the_edge_of_support_and_not_at_another(tree, claims):
     tree.single("quick/Long", content=matmul_graph(64, 5000, 7), claims=claims)

@@ -88,4 +88,9 @@ build() {
 install_onednn3() { install_conda_environment onednn 'onednn=3.13'; }
 install_onnxruntime() { install_conda_environment onnxruntime 'onnxruntime-cpp=1.24.*=*cpu*'; }
 install_zig() { install_conda_environment zig 'zig=0.15'; }
-install_pytorch() { install_conda_environment pytorch 'pytorch-cpu=2.14' numpy; }
+
+# conda-forge builds Triton only with CUDA. Its makers' own wheel runs kernels on a CPU too, in its interpreter.
+install_pytorch() {
+    install_conda_environment pytorch 'pytorch-cpu=2.14' numpy
+    "$CLAIMGATE_CONDA_DIR/pytorch/bin/python" -m pip install --quiet --root-user-action=ignore 'triton==3.9.*'
+}

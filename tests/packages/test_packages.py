@@ -113,6 +113,18 @@ def test_the_wheel_goes_from_a_model_to_a_verdict_in_a_new_environment(tmp_path)
     assert "1 verified" in succeed(program, "run", "tree", *python_engine(source)[:2], **bare)
 
 
+def test_the_script_for_gpus_writes_an_archive_with_the_cpu_in_their_place(tmp_path):
+    [wheel] = (BUILD / "packages").glob("*.whl")
+    variables = {"PYTHON": str(CONDA / "pytorch/bin/python"), "ATEN_CPU_CAPABILITY": "avx2"}
+    variables |= {"TRITON_INTERPRET": "1", "CLAIMGATE_OPENCL_PLATFORM": "portable"}
+    succeed(ROOT / "scripts/test-gpu", wheel, env=AVX2 | variables)
+    [archive] = tmp_path.glob("claimgate-evidence-*.tar.gz")
+    report = succeed(BUILD / "bin/claimgate", "evidence", "inspect", archive)
+    assert "TORCH_CPU_OPTIMIZED" in report and "TRITON_MATMUL" in report
+    logs = succeed("tar", "-xOf", archive)
+    assert len(re.findall(r"^[1-9]\d* results? judged by the GPU reference", logs, re.M)) == 3
+
+
 def test_pip_builds_it_from_a_git_repository(tmp_path):
     succeed(sys.executable, "-m", "venv", "environment")
     # Laid out and compiled like the release build, so that ccache has nearly every object.

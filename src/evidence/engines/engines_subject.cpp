@@ -135,7 +135,7 @@ public:
             run_reference(row);
         } else if (const std::unique_ptr<Fleet> fleet = load(row)) {
             run_engine(row, *fleet, scratch);
-            row.tree = tree_ ? std::optional(tree_->run(*fleet, redact)) : std::nullopt;
+            row.tree = tree_ ? std::optional(tree_->run(*fleet, redact, row.log)) : std::nullopt;
         }
     }
 

@@ -10,6 +10,7 @@
 #include "report/observations.hpp"
 #include "results/guards.hpp"
 #include "results/results_file.hpp"
+#include "verify/gpu_reference.hpp"
 
 namespace claimgate::evidence {
 namespace {
@@ -60,7 +61,7 @@ TreeRunner::TreeRunner(const Options& options)
       room_for_observations_(max_jsonl_size),
       room_for_failures_(max_jsonl_size / 4) {}
 
-TreeRun TreeRunner::run(const Fleet& fleet, const Redactor& redact) {
+TreeRun TreeRunner::run(const Fleet& fleet, const Redactor& redact, std::string& log) {
     GateOptions gate = gate_options(fleet);
     gate.selection = options_.selection;
     gate.jobs = std::max(os::usable_cores() / fleet.options().threads, 1);
@@ -74,6 +75,7 @@ TreeRun TreeRunner::run(const Fleet& fleet, const Redactor& redact) {
     TreeRun result;
     Tally tally;
     std::uint64_t left_out = 0;
+    std::uint64_t judged_on_gpu = 0;
     const auto keep = [&](std::string& lines, std::uint64_t& room, const std::string& line) {
         if (line.size() > room) {
             ++left_out;
@@ -89,6 +91,7 @@ TreeRun TreeRunner::run(const Fleet& fleet, const Redactor& redact) {
         // As in a run that writes claims, which is what the archive is for.
         record.fails = record.fails || record.outcome == Outcome::SupportUnknown;
         tally.add(record);
+        judged_on_gpu += record.checks.oracle == "gpu" ? 1 : 0;
         result.held += record.held == Held::Yes ? 1 : 0;
         if (record.fails) {
             keep(result.failures, room_for_failures_, failure_line(without_cut_text(record), redact));
@@ -116,6 +119,11 @@ TreeRun TreeRunner::run(const Fleet& fleet, const Redactor& redact) {
     if (left_out > 0) {
         problems.push_back(counted(left_out, "line") +
                            " did not fit in the archive; narrow the run with --tier");
+    }
+    log += sformat("=== the tree ===\n{} judged by the GPU reference: {}\n", counted(judged_on_gpu, "result"),
+                   judged_on_gpu > 0 ? describe_gpu_reference(gate.verification) : "it was not used");
+    for (const auto& [phrase, count] : tally.notes) {
+        log += sformat("{}: {}\n", counted(count, "result"), phrase);
     }
     result.cases = tally.cases;
     result.failed = tally.failures;

@@ -13,7 +13,7 @@ public:
     explicit TreeRunner(const Options& options);
 
     // `fleet` was loaded for one named engine. The result is redacted.
-    TreeRun run(const Fleet& fleet, const Redactor& redact);
+    TreeRun run(const Fleet& fleet, const Redactor& redact, std::string& log);
 
 private:
     const Options& options_;

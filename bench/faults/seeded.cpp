@@ -1,7 +1,7 @@
 // Seeds known kernel bugs into plain-loop kernels, and counts how many the full rung catches, beside
 // upstream's fixed table. Fails if a correct kernel is flagged, or if a target is missed.
 //
-//     fault_benchmark [MOST_TERMS]
+//     fault_benchmark [MOST_TERMS [GLOB_OF_PROBLEMS]]
 
 #include <algorithm>
 #include <cmath>
@@ -253,10 +253,12 @@ bool report(Scoreboard& board) {
 int main(int count, char** arguments) try {
     using namespace claimgate;
     const auto most_terms = count > 1 ? parse_integer(arguments[1]) : 100'000;
-    if (!most_terms || count > 2) {
-        throw Error("usage: fault_benchmark [MOST_TERMS]");
+    if (!most_terms || count > 3) {
+        throw Error("usage: fault_benchmark [MOST_TERMS [GLOB_OF_PROBLEMS]]");
     }
-    const std::vector<Problem> all = problems(*most_terms);
+    std::vector<Problem> all = problems(*most_terms);
+    std::erase_if(
+        all, [&](const Problem& problem) { return count > 2 && !glob_matches(arguments[2], problem.name); });
     Scoreboard board;
     std::mutex mutex;
     parallel_for(std::ssize(all), [&](std::int64_t index) { score(all[index], board, mutex); });

@@ -43,7 +43,7 @@ Owned<cl_program> compiled(cl_context context, const DeviceInfo& device, std::si
 }
 
 Buffer<double> in_row_major_order(const Matrix<const double>& matrix) {
-    Buffer<double> packed(matrix.rows.size() * matrix.columns.size());
+    Buffer<double> packed(std::ssize(matrix.rows) * std::ssize(matrix.columns));
     double* next = packed.data();
     for (const std::int64_t row : matrix.rows) {
         for (const std::int64_t column : matrix.columns) {
@@ -103,7 +103,7 @@ void Device::multiply(const Matrix<const double>& a, const Matrix<const double>&
     launch({left.get(), right.get(), product.get()},
            {static_cast<cl_int>(c.rows.size()), static_cast<cl_int>(c.columns.size()),
             static_cast<cl_int>(depth)});
-    Buffer<double> sums(size);
+    Buffer<double> sums(std::ssize(c.rows) * std::ssize(c.columns));
     check(CLAIMGATE_CL(clEnqueueReadBuffer)(queue_.get(), product.get(), CL_TRUE, 0, size * sizeof(double),
                                             sums.data(), 0, nullptr, nullptr),
           "run the kernel");

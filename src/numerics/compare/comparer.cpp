@@ -223,11 +223,10 @@ private:
             findings.rejects_zeros = allowed[i] < infinity && !(std::abs(expected[i]) <= allowed[i]);
             findings.expects_zeros = findings.expects_zeros && expected[i] == 0 && allowed[i] < infinity;
         }
-        for (std::int64_t i = 0; is_never_negative_ && !tolerance_ && i < run.length; ++i) {
-            fixed[i] =
-                actual[i] < 0 && allowed[i] < infinity ? std::min(allowed[i], expected[i]) : allowed[i];
+        if (is_never_negative_ && !tolerance_) {
+            allow_nothing_below_zero(expected, actual.data(), allowed, fixed.data());
+            allowed = fixed.data();
         }
-        allowed = is_never_negative_ ? fixed.data() : allowed;
         findings.unjudged += count_saturated(expected, allowed);
         if (uses_rms()) {
             add_squares(expected, actual.data(), run.first[0], findings);
@@ -255,6 +254,14 @@ private:
                 findings.consider({error < infinity ? error / allowed[i] : infinity, run.first[0] + i,
                                    expected[i], actual[i], allowed[i]});
             }
+        }
+    }
+
+    static void allow_nothing_below_zero(std::span<const double> expected, const double* actual,
+                                         const double* allowed, double* narrowed) {
+        for (std::size_t i = 0; i < expected.size(); ++i) {
+            narrowed[i] =
+                actual[i] < 0 && allowed[i] < infinity ? std::min(allowed[i], expected[i]) : allowed[i];
         }
     }
 

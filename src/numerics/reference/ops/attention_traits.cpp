@@ -9,8 +9,8 @@
 namespace claimgate::numerics {
 namespace {
 
-// Of the numbers that half and tf32 hold, none loses more in bfloat16.
-constexpr double between_bfloat16s = 1027.0 / 1024;
+// It loses nearly half a step in tf32 and in half, and nearly half a step of bfloat16 too.
+constexpr double between_bfloat16s = 1027.45 / 1024;
 
 // Of Sdpa::other_features(), those that the reference has in both directions, and those that it has forwards.
 constexpr std::array<std::string_view, 2> features_both_ways{"alibi_mask", "sink_token"};
@@ -168,6 +168,25 @@ void add_masks(const op::Sdpa& sdpa, const NodeView& view, Stress& stress) {
     }
 }
 
+void add_gradients(const op::Sdpa& sdpa, const NodeView& view, Stress& stress) {
+    const Uid d_o = sdpa.backward->d_o;
+    Round equal{Pass::LargeMean,
+                "equal scores, and equal gradients",
+                {{sdpa.q, uniform(0, 0)}, {d_o, uniform(between_bfloat16s, between_bfloat16s)}}};
+    // A key and its value have one sign, which gives one sign to all the terms of dq.
+    for (const Uid uid : std::set{sdpa.k, sdpa.v}) {
+        if (uid != sdpa.q) {
+            equal.draws.emplace_back(uid, [width = view.dims(uid)[3]](const Site& site) {
+                return site.between(0.5, 1) * (site.index / width % 2 == 0 ? 1 : -1);
+            });
+        }
+    }
+    stress.rounds.push_back(std::move(equal));
+    stress.rounds.push_back(tiny_values(view, d_o));
+    stress.operands = {d_o};
+    stress.carriers.clear();
+}
+
 }  // namespace
 
 Traits traits_of(const op::Sdpa& sdpa, const NodeView& view) {
@@ -236,26 +255,26 @@ Stress stress_of(const op::Sdpa& sdpa, const NodeView& view) {
     const double hundreds = has_coarse_stats ? 20 : 200;
     add_scores("scores in the hundreds", hundreds, [](std::int64_t) { return 1; });
     add_scores("scores far below zero", hundreds, [](std::int64_t) { return -1; });
-    add_scores("scores that rise from key to key", hundreds / 4,
-               [=](std::int64_t key) { return static_cast<double>(key) / static_cast<double>(keys) - 1; });
+    // Large scores show operands that were narrowed. Where they may be, the bound is tighter around zero.
+    const double top = is_narrower_than_float(view.type(sdpa.k)) || !view.engine.allowances.empty() ? 0 : 1;
+    add_scores("scores that rise from key to key", hundreds / 4, [=](std::int64_t key) {
+        // The last few rise steeply, so that each of those counts however many there are.
+        const auto to_go = static_cast<double>(keys - 1 - key);
+        return top - 0.9 * to_go / static_cast<double>(keys) - 0.1 * std::min(to_go / 8, 1.0);
+    });
     add_scores(
         "a first key far above the rest", hundreds, [](std::int64_t key) { return key == 0 ? 1 : -1; },
         [](const Site& site) { return std::copysign(between_bfloat16s, site.between(-1, 1)); });
     if (const op::Port sink = sdpa.other("sink_token"); sink && !sdpa.backward) {
-        stress.rounds.insert(stress.rounds.begin(),
-                             {Pass::LargeValues,
-                              "sinks far above and below the scores",
-                              {{*sink, [](const Site& site) { return site.index % 2 == 0 ? -120 : 120; }}}});
+        stress.rounds.insert(
+            stress.rounds.begin(),
+            {Pass::LargeValues,
+             "sinks far above and below the scores",
+             {{*sink, [](const Site& site) { return static_cast<double>(site.index % 2 * 240 - 120); }}}});
     }
     add_masks(sdpa, view, stress);
     if (sdpa.backward) {
-        stress.rounds.push_back(
-            {Pass::LargeMean,
-             "equal scores, and equal gradients",
-             {{sdpa.q, uniform(0, 0)}, {sdpa.backward->d_o, uniform(between_bfloat16s, between_bfloat16s)}}});
-        stress.rounds.push_back(tiny_values(view, sdpa.backward->d_o));
-        stress.operands = {sdpa.backward->d_o};
-        stress.carriers.clear();
+        add_gradients(sdpa, view, stress);
         return stress;
     }
     // Past a finite mask, and past the largest half before the scale.

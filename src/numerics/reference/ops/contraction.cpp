@@ -115,7 +115,8 @@ void Contraction::finish(const Sums& sums) const {
             }
         });
         for (std::size_t j = 0; sums.rules().transform > 0 && j < count; ++j) {
-            result_.errors[rows_[i] + j] += sums.transform_error(columns[j].values.norm2);
+            result_.errors[rows_[i] + static_cast<std::int64_t>(j)] +=
+                sums.transform_error(columns[j].values.norm2);
         }
     }
 }

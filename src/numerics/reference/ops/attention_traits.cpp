@@ -168,11 +168,21 @@ void add_masks(const op::Sdpa& sdpa, const NodeView& view, Stress& stress) {
     }
 }
 
+// As loss scaling does, this keeps gradients that many keys share from being subnormal in half.
+double size_of_gradients(const op::Sdpa& sdpa, const NodeView& view) {
+    const double keys_for_a_query =
+        static_cast<double>(key_capacity(sdpa, view.graph)) / std::sqrt(view.extent(sdpa.q, 2));
+    return view.type(sdpa.backward->d_o) == DataType::Half
+               ? std::clamp(binade(keys_for_a_query / 64), 1.0, 256.0)
+               : 1;
+}
+
 void add_gradients(const op::Sdpa& sdpa, const NodeView& view, Stress& stress) {
     const Uid d_o = sdpa.backward->d_o;
+    const double size = between_bfloat16s * size_of_gradients(sdpa, view);
     Round equal{Pass::LargeMean,
                 "equal scores, and equal gradients",
-                {{sdpa.q, uniform(0, 0)}, {d_o, uniform(between_bfloat16s, between_bfloat16s)}}};
+                {{sdpa.q, uniform(0, 0)}, {d_o, uniform(size, size)}}};
     // A key and its value have one sign, which gives one sign to all the terms of dq.
     for (const Uid uid : std::set{sdpa.k, sdpa.v}) {
         if (uid != sdpa.q) {
@@ -194,8 +204,7 @@ Traits traits_of(const op::Sdpa& sdpa, const NodeView& view) {
     const auto keys = static_cast<double>(key_capacity(sdpa, view.graph));
     DefaultFills fills = fills_of_attention(sdpa, view);
     if (sdpa.backward && view.type(sdpa.backward->d_o) == DataType::Half) {
-        // As loss scaling does, this keeps gradients that many keys share from being subnormal.
-        const double reach = std::clamp(binade(keys / std::sqrt(queries) / 64), 1.0, 256.0);
+        const double reach = size_of_gradients(sdpa, view);
         fills.emplace_back(sdpa.backward->d_o, UniformFill{-reach, reach});
     }
     ForwardPass forward;

@@ -13,6 +13,13 @@ Bounded shifted_exponential(const Bounded& score, double shift, const Arithmetic
     if (score.value == -infinity && score.error == 0) {
         return {0};
     }
+    // However a mask of -3e38 is rounded, nothing is left of its term.
+    constexpr double vanishes_below = -800;
+    if (score.value + score.error - shift +
+            8 * arithmetic.roundoff() * (std::abs(score.value) + std::abs(shift)) <
+        vanishes_below) {
+        return arithmetic.rounded({0}, 1);
+    }
     const Bounded exponent = arithmetic.rounded(score - Bounded{shift}, 3);
     const double value = std::exp(exponent.value);
     return arithmetic.rounded({value, value * std::expm1(exponent.error + arithmetic.function_error())}, 1);

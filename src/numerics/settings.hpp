@@ -34,8 +34,10 @@ struct Settings {
     Pass pass = Pass::Ordinary;
     // Where the reference's own matrix products run. Null for the CPU.
     Multiplier* multiplier = nullptr;
+    // Errors are then as large as they usually come, to be drawn as noise, and no longer bounds.
+    bool gives_usual_errors = false;
 
-    Settings in(Pass other) const { return {sdpa, engine, other, multiplier}; }
+    Settings in(Pass other) const { return {sdpa, engine, other, multiplier, gives_usual_errors}; }
 
     // Allow no error in a sum of integers that the engine's arithmetic holds.
     bool has_exact_sums() const { return pass == Pass::Exact; }

@@ -206,7 +206,8 @@ Summation Arithmetic::summation(std::int64_t terms, const Distribution& distribu
         // Half is left for an addend that a fused kernel starts from.
         .exact_up_to = exact_sums_ && distribution.integral ? integer_limit_ / 2 : 0,
         .overflows_past = largest_,
-        .usual_norm = std::hypot(1.0, distribution.spread) / std::sqrt(std::max(all, 1.0))};
+        .usual_norm = std::hypot(1.0, distribution.spread) / std::sqrt(std::max(all, 1.0)),
+        .is_usual = shortcuts.has_usual_sums};
 }
 
 void allow_for_storage(Array& array, const Tensor& tensor, bool may_truncate,

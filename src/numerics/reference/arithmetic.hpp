@@ -42,16 +42,23 @@ struct Summation {
     double noise = 0;  // Relative to how far that walk goes.
     double bias = 0;   // Relative to the total, if the terms have one sign.
 
+    // Gives the error that a running sum usually has. Its partial sums then go as a random walk too.
+    bool is_usual = false;
+
     // `norm` is no less than the terms' 2-norm.
     double error(const Bounded& total, double norm) const {
         // No partial sum exceeds the total of the terms of one sign. Each term may be rounded too.
         const double size = std::abs(total.value);
         const double partial = (total.magnitude + size) / 2 + total.error;
-        const double rounding = roundoff * (roundings * partial + total.magnitude) + underflow;
-        const double walk = std::min(total.magnitude, 1.5 * size + 2 * norm);
+        const double walk =
+            std::min(total.magnitude,
+                     1.5 * size + 2 * (is_usual ? std::min(norm, usual_norm * total.magnitude) : norm));
+        const double rounding =
+            roundoff * (is_usual ? (roundings / 20 + 1) * walk : roundings * partial + total.magnitude) +
+            underflow;
         // Terms of opposite signs lose in opposite directions.
         const double of_one_sign = std::min(size, 4 * size * (size / total.magnitude));
-        const double coarse = noise * walk + std::min(bias, 1.0) * of_one_sign;
+        const double coarse = (noise * walk + std::min(bias, 1.0) * of_one_sign) * (is_usual ? 0.5 : 1);
         const bool is_exact = both(total.magnitude <= exact_up_to, total.error == 0);
         const double own = partial > overflows_past ? infinity : (is_exact ? 0 : rounding + coarse);
         return total.error + (size < infinity ? own : 0);
@@ -73,6 +80,7 @@ struct Shortcuts {
     // Only one pass asks for those digits, so that an engine can be excused from that alone.
     bool may_lose_digits_near_zero = true;
     bool truncates = false;
+    bool has_usual_sums = false;  // As Settings::gives_usual_errors says.
 };
 
 // How one node may compute.

@@ -20,7 +20,8 @@ Shortcuts shortcuts_of(const Graph& graph, const Node& node, const Settings& set
             .approximates_functions = engine.allows(Allowance::ApproximateFunctions),
             .may_lose_digits_near_zero =
                 settings.pass != Pass::SmallValues || engine.allows(Allowance::ApproximateFunctions),
-            .truncates = engine.allows(Allowance::TruncatingStores)};
+            .truncates = engine.allows(Allowance::TruncatingStores),
+            .has_usual_sums = settings.gives_usual_errors};
 }
 
 }  // namespace

@@ -94,6 +94,9 @@ Operands::Source Operands::source_of(Uid uid) const {
     if (stored == inputs_.end()) {
         throw Error(sformat("there is no data for {}", input.label()));
     }
+    if (widened_.contains(uid)) {
+        return {input.strides, load_from(reinterpret_cast<const double*>(stored->second.data()), 0)};
+    }
     require_size(input, stored->second);
     const auto load_stored = [bytes = stored->second.data(), type = input.type](
                                  std::int64_t offset, std::int64_t step, std::span<double> numbers) {

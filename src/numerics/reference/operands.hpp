@@ -3,6 +3,7 @@
 #include <functional>
 #include <mutex>
 #include <optional>
+#include <set>
 
 #include "graph/graph.hpp"
 #include "numerics/reference/arithmetic.hpp"
@@ -15,10 +16,12 @@ namespace claimgate::numerics {
 // read. Reading and keep() are safe from any thread.
 class Operands {
 public:
-    Operands(const Graph& graph, const TensorViews& inputs) : graph_(graph), inputs_(inputs) {}
+    // The inputs in `widened` are stored in float64, whatever their tensor's type.
+    Operands(const Graph& graph, const TensorViews& inputs, std::set<Uid> widened = {})
+        : graph_(graph), inputs_(inputs), widened_(std::move(widened)) {}
     // Has all that `outer` has, and holds what is added apart from it.
     explicit Operands(const Operands* outer)
-        : graph_(outer->graph_), inputs_(outer->inputs_), outer_(outer) {}
+        : graph_(outer->graph_), inputs_(outer->inputs_), widened_(outer->widened_), outer_(outer) {}
 
     const Graph& graph() const { return graph_; }
     const Tensor& tensor(Uid uid) const { return graph_.tensor(uid); }
@@ -62,6 +65,7 @@ private:
 
     const Graph& graph_;
     const TensorViews& inputs_;
+    std::set<Uid> widened_;
     const Operands* outer_ = nullptr;
     std::map<Uid, Generator> generated_;
     std::map<Uid, Result> results_;

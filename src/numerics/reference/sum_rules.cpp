@@ -125,6 +125,9 @@ bool has_function(const Node& node) {
 }
 
 bool touches(Allowance allowance, const Graph& graph, const Node& node) {
+    if (graph.is_only_native()) {
+        return true;  // Its ops are known only once it is evaluated.
+    }
     if (allowance == Allowance::ApproximateFunctions) {
         return has_function(node);
     }

@@ -16,6 +16,14 @@ std::string path_below(const std::string& path, std::string_view name) {
     return path == "." ? std::string(name) : sformat("{}/{}", path, name);
 }
 
+fs::path Bundle::tree() const {
+    fs::path top = folder;
+    for (const fs::path& part : fs::path(path)) {
+        top = part == "." ? top : top.parent_path();
+    }
+    return top;
+}
+
 fs::path Bundle::graph_file() const {
     return is_sweep() ? folder / template_file_name : folder / (stem + ".json");
 }

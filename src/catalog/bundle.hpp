@@ -27,6 +27,7 @@ struct Bundle {
 
     bool is_sweep() const { return stem.empty(); }
 
+    fs::path tree() const;
     // NAME.json, or the template.
     fs::path graph_file() const;
     fs::path sweep_file() const { return folder / sweep_file_name; }

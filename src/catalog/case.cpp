@@ -136,6 +136,9 @@ Case OpenBundle::load(const CaseEntry& entry) const {
                 .metadata = parse_metadata(entry.metadata),
                 .golden = GoldenFiles(bundle_, entry.source),
                 .source = graph_.root()};
+    if (!loaded.metadata.weights_file.empty() || !loaded.metadata.inputs_file.empty()) {
+        loaded.tree = bundle_.tree();
+    }
     if (entry.source != nullptr) {
         loaded.arena = std::make_unique<json::Arena>();
         loaded.source = expand_case(graph_.root(), *entry.source, *loaded.arena);

@@ -33,6 +33,7 @@ struct Case {
     std::optional<json::Document> document;  // The whole JSON of a case that was made in memory.
     json::Value source;                      // The graph's JSON, expanded.
     Graph graph;
+    fs::path tree;  // From which the metadata's paths start.
 
     // What an engine is given.
     std::string graph_text() const;

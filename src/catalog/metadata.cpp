@@ -40,6 +40,12 @@ Metadata parse_metadata(const json::Value* source) {
         metadata.minimum_vram_mb = memory->integer();
     }
     metadata.gpu_architecture = source->text("gpu_architecture");
+    metadata.weights_file = source->text("weights_file");
+    metadata.inputs_file = source->text("inputs_file");
+    if (const json::Value* origin = source->given("imported_from");
+        origin != nullptr && origin->is_string()) {
+        metadata.imported_from = origin->string();
+    }
     metadata.passes = passes_in(source->given("passes"));
     metadata.sample = source->flag("sample");
     metadata.inputs = source->given("inputs");

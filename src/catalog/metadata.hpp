@@ -35,6 +35,10 @@ struct Metadata {
     const json::Value* aliases = nullptr;
     const json::Value* start_offsets = nullptr;
     const json::Value* live_rows = nullptr;
+    // Files of a whole model's user, relative to the tree: the model, and an .npz. Empty if they are drawn.
+    std::string weights_file;
+    std::string inputs_file;
+    std::string imported_from;
 
     Level level() const { return declared_level.value_or(Level::Full); }
 };

@@ -67,7 +67,7 @@ Phrases relaxations_in_metadata(const Case& was, const Case& is) {
     // A new member stops this line from compiling, until someone decides whether it bears on a verdict.
     const auto& [declared_level, expected_rejection, format_version, seed, inputs, passes, sample, tolerance,
                  no_cpu_reference, no_gpu_reference, minimum_vram_mb, gpu_architecture, aliases,
-                 start_offsets, live_rows] = is.metadata;
+                 start_offsets, live_rows, weights_file, inputs_file, imported_from] = is.metadata;
     const Metadata& before = was.metadata;
     const Level level = std::min(before.level(), is.metadata.level());
     Phrases found;
@@ -93,6 +93,10 @@ Phrases relaxations_in_metadata(const Case& was, const Case& is) {
                sformat("the {} pass is no longer asked for", pass_names[pass]));
     }
     add_if(sample && !before.sample, Level::Full, "only a sample of the outputs is now compared");
+    for (const auto& [key, old, now] : {std::tuple("weights_file", before.weights_file, weights_file),
+                                        {"inputs_file", before.inputs_file, inputs_file}}) {
+        add_if(old != now, Level::Executable, sformat(R"({} was "{}", is "{}")", key, old, now));
+    }
     add_if(seed != before.seed, Level::Executable, sformat("seed was {}, is {}", before.seed, seed));
     // Golden outputs take their bounds from a reference, so there either way is a change of bounds.
     const auto reference_changed = [&](bool is_off, bool was_off) {

@@ -236,6 +236,7 @@ void Attempt::end(Outcome outcome, Held held) {
     record_.fails = info(outcome).standing == Standing::Failure;
     if (is_fault_of_engine(outcome)) {
         record_.ops = common_name(case_->graph);
+        record_.imported_from = case_->metadata.imported_from;
     }
     // What a healthy engine prints is of no use to a reader, and varies from run to run.
     if (!record_.fails && outcome != Outcome::SupportUnknown) {

@@ -64,6 +64,7 @@ struct Tensor {
     // tensor of the graph has a byte for each. They are packed, and for an unsigned type raised by 8.
     std::optional<Uid> uid;
     std::optional<std::string> bytes;
+    std::string label;  // The name that it had in the model which was imported.
 };
 
 struct Node;
@@ -91,6 +92,7 @@ struct Node {
     std::string domain;
     std::vector<std::string> inputs, outputs;  // An optional one that is not given is empty.
     std::vector<Attribute> attributes;
+    std::string label;  // As a tensor's.
 };
 
 struct Model {

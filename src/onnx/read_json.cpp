@@ -55,8 +55,11 @@ std::string parse_elements(const Value& list, Type type) {
 }
 
 Tensor parse_onnx_tensor(const Value& source) {
-    require_known_keys(source, {"name", "type", "dims", "axis_names", "tensor_uid", "values", "hex"});
-    Tensor tensor{.name = source.text("name"), .axis_names = parse_texts(items_under(source, "axis_names"))};
+    require_known_keys(source,
+                       {"name", "type", "dims", "axis_names", "tensor_uid", "values", "hex", "label"});
+    Tensor tensor{.name = source.text("name"),
+                  .axis_names = parse_texts(items_under(source, "axis_names")),
+                  .label = source.text("label")};
     if (const Value* type = source.given("type")) {
         tensor.type = type->word(types);
     }
@@ -139,9 +142,13 @@ private:
     }
 
     Node read_node(const Value& source, Scope& scope) {
-        require_known_keys(source, {"op", "domain", "inputs", "outputs", "attributes"});
-        Node node{std::string(source["op"].string()), source.text("domain"),
-                  parse_texts(source["inputs"].items()), parse_texts(source["outputs"].items())};
+        require_known_keys(source, {"op", "domain", "inputs", "outputs", "attributes", "label"});
+        Node node{std::string(source["op"].string()),
+                  source.text("domain"),
+                  parse_texts(source["inputs"].items()),
+                  parse_texts(source["outputs"].items()),
+                  {},
+                  source.text("label")};
         if (is_checked_ && !model_.opsets.contains(node.domain)) {
             source.fail(sformat("opsets has no version for the domain \"{}\"", node.domain));
         }

@@ -37,6 +37,9 @@ void write_onnx_tensor(json::Writer& out, const Tensor& tensor) {
     if (!tensor.name.empty()) {
         out.field("name", tensor.name);
     }
+    if (!tensor.label.empty()) {
+        out.field("label", tensor.label);
+    }
     if (tensor.type != Type::Undefined) {
         out.field("type", types[tensor.type]);
     }
@@ -95,6 +98,9 @@ void write_attribute(json::Writer& out, const Attribute::Value& value) {
 
 void write_onnx_node(json::Writer& out, const Node& node) {
     out.begin_object().field("op", node.op);
+    if (!node.label.empty()) {
+        out.field("label", node.label);
+    }
     if (!node.domain.empty()) {
         out.field("domain", node.domain);
     }

@@ -10,7 +10,7 @@ Detail runbook(Outcome outcome) {
 }  // namespace
 
 std::vector<Detail> FailureText::details(const Record& record) const {
-    std::vector<Detail> details{{"case", record.key}};
+    std::vector<Detail> details{{"case", record.key}, {"source", record.imported_from}};
     if (!record.engine.empty()) {
         details.push_back({"engine", sformat("{} on {}", record.engine, record.target.describe())});
         details.push_back(

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <cmath>
 #include <string_view>
 
 #include "tensor/allowance.hpp"
@@ -36,10 +37,18 @@ inline constexpr Note stored_data_ignored{
 inline constexpr Note unknown_native_form{"a native form of an unknown kind",
                                           "had a native form of an unknown kind, which was passed over"};
 
+inline constexpr Note by_onnx_reference{
+    "onnx.reference", "judged with the help of onnx.reference, which may share code with the engine"};
+inline constexpr Note also_node_by_node{
+    "also node by node", "also judged node by node, since a small fault would not show in the outputs"};
+inline constexpr Note only_node_by_node{"only node by node",
+                                        "verified only node by node, since the bound of the outputs is weak"};
+
 inline constexpr std::array fixed_tolerances{configured_tolerance, metadata_tolerance, table_tolerance};
 inline constexpr std::array all{
-    cpu_stood_in, bits_differ, reference_stood_in, configured_tolerance, metadata_tolerance, table_tolerance,
-    own_inputs,   live_rows,   golden_alone,       stored_data_ignored,  unknown_native_form};
+    cpu_stood_in,        bits_differ,       reference_stood_in, configured_tolerance, metadata_tolerance,
+    table_tolerance,     own_inputs,        live_rows,          golden_alone,         stored_data_ignored,
+    unknown_native_form, by_onnx_reference, also_node_by_node,  only_node_by_node};
 
 // Why a pass that could show something did not run.
 inline constexpr std::string_view opted_out = "the engine opted out";
@@ -59,6 +68,16 @@ inline constexpr std::string_view reported_transforms =
     "the allowance winograd or fft, which the plugin reports";
 inline std::string matrix_units(std::string_view arch) {
     return sformat("the bounds of the matrix units of {}", arch);
+}
+
+// `relative` is its usual size beside the outputs'.
+inline std::string sampled_bound(double relative) {
+    constexpr double least_told = 1e-5;
+    return sformat("a sampled bound of under 1e{} of the outputs' size",
+                   std::floor(std::log10(std::max(relative, least_told / 2))) + 1);
+}
+inline std::string not_node_by_node(std::string_view cause) {
+    return sformat("no check of each node, because {}", cause);
 }
 
 inline std::string without(Pass pass, std::string_view cause) {

@@ -40,7 +40,7 @@ constexpr auto table = std::to_array<OutcomeInfo>({
     {GoldenNotPulled, "golden-not-pulled", Failure, "built, but its golden data is not on this machine"},
     {BadGoldenData, "bad-golden-data", Failure, "its golden files are unusable"},
     {TooLarge, "too-large", Failure, "too large to check in this machine's memory"},
-    {ReferenceFailed, "reference-failed", Failure, "built, but the GPU reference failed"},
+    {ReferenceFailed, "reference-failed", Failure, "built, but the reference failed"},
     {UnexpectedlyAccepted, "unexpectedly-accepted", Failure, "an invalid graph was accepted"},
     {UnexpectedPass, "unexpected-pass", Failure, "expected to fail, but passed: the bug is fixed"},
 

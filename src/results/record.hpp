@@ -40,9 +40,10 @@ struct Record {
     std::string case_id;
     std::int64_t position = 0;  // In its bundle, from 1; 0 for what belongs to no listed case.
     std::string test_name;
-    std::string graph_hash;  // Empty unless the run asked for hashes.
-    std::string ops;         // Such as "matmul + relu". Empty unless the engine went wrong.
-    std::string sidecar;     // Relative to the tree; it need not exist.
+    std::string graph_hash;     // Empty unless the run asked for hashes.
+    std::string ops;            // Such as "matmul + relu". Empty unless the engine went wrong.
+    std::string imported_from;  // Such as "model.onnx, node /conv1/Conv". Empty unless the engine went wrong.
+    std::string sidecar;        // Relative to the tree; it need not exist.
 
     std::string engine;  // Empty for what went wrong before any engine was asked.
     Target target;

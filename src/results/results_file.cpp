@@ -92,6 +92,7 @@ std::string ResultsFile::result_line(const Record& record) {
     }
     field_if_any(out, "graph_hash", record.graph_hash);
     field_if_any(out, "ops", record.ops);
+    field_if_any(out, "imported_from", record.imported_from);
     field_if_any(out, "oracle", record.checks.oracle);
     field_if_any(out, "implementation", record.implementation);
     field_if_any(out, "reason", record.reason);

@@ -142,6 +142,7 @@ Record read_record(const json::Value& source) {
                   .test_name = text(source, "test_name"),
                   .graph_hash = source.text("graph_hash"),
                   .ops = source.text("ops"),
+                  .imported_from = source.text("imported_from"),
                   .sidecar = text(source, "sidecar"),
                   .engine = source.text("engine"),
                   .outcome = outcome_of(source["outcome"]),

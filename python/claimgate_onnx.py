@@ -1,4 +1,4 @@
-"""Reads ONNX for `claimgate import`. Each line of input asks for a model, and gets a line of JSON."""
+"""Serves src/import/onnx/python.cpp. Each way, a line of JSON gives the sizes of the bytes that follow it."""
 
 import importlib.metadata
 import json
@@ -29,16 +29,17 @@ def why_not() -> str:
 def main() -> None:
     # Whatever else is installed, the package is the one that belongs to this claimgate.
     sys.path.insert(0, str(Path(__file__).parent))
-    replies, sys.stdout = sys.stdout, sys.stderr
+    replies, sys.stdout = os.fdopen(os.dup(1), "wb"), sys.stderr
     complaint = why_not()
     if not complaint:
         from claimgate.onnx_reader import answer
-    for line in sys.stdin:
-        print(
-            json.dumps({"error": complaint} if complaint else answer(json.loads(line))),
-            file=replies,
-            flush=True,
-        )
+    for line in sys.stdin.buffer:
+        request = json.loads(line)
+        given = [sys.stdin.buffer.read(size) for size in request["sizes"]]
+        reply, attached = ({"missing": complaint}, []) if complaint else answer(request, given)
+        replies.write(json.dumps(reply | {"sizes": [len(each) for each in attached]}).encode() + b"\n")
+        replies.writelines(attached)
+        replies.flush()
     os._exit(0)
 
 

@@ -104,7 +104,9 @@ void declare_plugins(Flags& flags, FleetOptions& options) {
                  "A plugin's library, Python file or short name; repeats");
     flags.values("--engine-library", "PATH", options.libraries,
                  "Your build of the library that a plugin wraps; repeats");
-    flags.value("--python", "PATH", options.python, "The interpreter of Python engines (default: python3)")
+    flags
+        .value("--python", "PATH", options.python,
+               "The interpreter of Python engines, and with the onnx package (default: python3)")
         .environment("CLAIMGATE_PYTHON");
     flags.value("--config", "PATH", options.config,
                 "An engine's TOML file, or a folder of ENGINE.toml (default: TREE/.claimgate)");

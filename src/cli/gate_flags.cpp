@@ -29,6 +29,7 @@ void GateFlags::settle() {
     gate.jobs = jobs_.value_or(std::max(os::usable_cores() / fleet.threads, 1));
     gate.verification.device_index = fleet.device_index;
     gate.verification.timeout_seconds = fleet.timeout_seconds;
+    gate.verification.python = fleet.python;
 }
 
 }  // namespace claimgate::cli

@@ -183,6 +183,16 @@ Uid CaseBuilder::normalized_groups(Uid x, double epsilon) {
     return layernorm(x, one, constant("zero", 0, row), epsilon, 2, false).y;
 }
 
+Fills CaseBuilder::listed_fills() const {
+    Fills listed;
+    for (const auto& [uid, fill] : fills_) {
+        if (!fill.values.empty()) {
+            listed[uid].recipe = ListFill{fill.values};
+        }
+    }
+    return listed;
+}
+
 std::string CaseBuilder::metadata_text() const {
     json::Writer out;
     out.begin_object();

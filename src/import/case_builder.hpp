@@ -4,6 +4,7 @@
 
 #include "graph/builder.hpp"
 #include "import/findings.hpp"
+#include "tensor/fills.hpp"
 
 namespace claimgate::importing {
 
@@ -52,6 +53,8 @@ public:
     // Of a tensor in_groups(), each group is a row of a layernorm that neither scales nor shifts.
     Uid normalized_groups(Uid x, double epsilon);
 
+    // Of the inputs that hold given values.
+    Fills listed_fills() const;
     // Throws an Error if the graph is not valid.
     Candidate candidate() const;
 

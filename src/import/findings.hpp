@@ -6,6 +6,7 @@
 #include <utility>
 #include <vector>
 
+#include "base/files.hpp"
 #include "graph/builder.hpp"
 #include "import/level.hpp"
 
@@ -14,6 +15,12 @@ namespace claimgate::importing {
 // Inexpressible costs one node or line, where any other Error stops the import. Several readers give these.
 inline constexpr const char* only_moves_data = "it only moves or selects data";
 inline constexpr const char* no_equivalent = "no graph op has the same meaning";
+
+// What a whole model's case refers to, and never copies. Each is empty if its tensors are drawn.
+struct UserFiles {
+    fs::path weights;
+    fs::path inputs;
+};
 
 // A valid graph on its way into a tree.
 struct Candidate {
@@ -27,6 +34,7 @@ struct Candidate {
     std::string remark;                 // For the summary.
     Depth depth;
     double arithmetic = 0;  // Multiply-adds, or else results.
+    UserFiles files;
 };
 
 // Nodes of models, lines of logs and graph files.

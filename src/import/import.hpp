@@ -17,6 +17,9 @@ struct ReadOptions {
     std::map<std::string, Dims> dims;
     bool skip_malformed_lines = false;
     std::optional<std::string> python;  // The interpreter that has the onnx package.
+    // What a whole model runs on. Otherwise its weights are its own, and its inputs are seeded.
+    bool seeds_weights = false;
+    fs::path inputs;
 };
 
 struct Input {

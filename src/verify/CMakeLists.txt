@@ -1,1 +1,1 @@
-claimgate_layer(verify claimgate_config claimgate_host claimgate_numerics)
+claimgate_layer(verify claimgate_config claimgate_programs)

@@ -1,6 +1,7 @@
 #include "verify/case_data.hpp"
 
 #include "os/system.hpp"
+#include "programs/program.hpp"
 #include "verify/memory_budget.hpp"
 
 namespace claimgate {
@@ -28,6 +29,10 @@ std::optional<std::string> why_no_cpu_reference(const Case& subject) {
     }
     const auto missing = numerics::missing_feature(subject.graph);
     return missing ? std::optional("the reference lacks " + *missing) : std::nullopt;
+}
+
+bool has_program_reference(const Case& subject) {
+    return programs::is_program(subject.graph) && !subject.metadata.no_cpu_reference;
 }
 
 numerics::Tolerances fixed_tolerances(const Case& subject, const EngineConfig& config,

@@ -19,6 +19,9 @@ void lay_out_batches(Case& subject, bool has_stored_inputs);
 
 std::optional<std::string> why_no_cpu_reference(const Case& subject);
 
+// Whether ProgramOracle stands in for that reference.
+bool has_program_reference(const Case& subject);
+
 // For each output that has one: from the configuration, else the metadata, else the table if it is asked for.
 numerics::Tolerances fixed_tolerances(const Case& subject, const EngineConfig& config,
                                       ToleranceSource source);

@@ -1,5 +1,6 @@
 #include "verify/case_data.hpp"
 #include "verify/golden_walk.hpp"
+#include "verify/program_oracle.hpp"
 
 namespace claimgate {
 namespace {
@@ -21,7 +22,11 @@ GoldenResult check_case(Case& subject, const VerificationOptions& options) {
     case GoldenFiles::State::Complete:
         break;
     }
-    if (auto obstacle = why_no_cpu_reference(subject)) {
+    if (graph.outputs().empty()) {
+        return {.status = Skipped, .reason = "its outputs are empty"};
+    }
+    const bool is_program = has_program_reference(subject);
+    if (auto obstacle = is_program ? std::nullopt : why_no_cpu_reference(subject)) {
         return {.status = Skipped, .reason = *obstacle};
     }
     lay_out_batches(subject, true);
@@ -36,9 +41,18 @@ GoldenResult check_case(Case& subject, const VerificationOptions& options) {
     const TensorData outputs = subject.golden.read(subject.graph, graph.outputs());
     numerics::GoldenComparer comparer(graph, views_of(outputs),
                                       fixed_tolerances(subject, {}, options.tolerances));
-    numerics::stream_reference(
-        graph, views_of(inputs), {options.sdpa},
-        [&](Uid uid, const Box& box, const Array& array) { comparer.add(uid, box, array); });
+    const auto compare = [&](Uid uid, const Box& box, const Array& array) { comparer.add(uid, box, array); };
+    try {
+        is_program ? ProgramOracle(subject, options.python).expect(views_of(inputs), {options.sdpa}, compare)
+                   : numerics::stream_reference(graph, views_of(inputs), {options.sdpa}, compare);
+    } catch (const Interrupted&) {
+        throw;
+    } catch (const Error& error) {
+        if (!is_program) {
+            throw;
+        }
+        return {.status = Skipped, .reason = error.what()};
+    }
     const numerics::Comparison comparison = comparer.finish();
     if (!comparison.matches()) {
         return {.status = Failed, .reason = describe(comparison.mismatches)};

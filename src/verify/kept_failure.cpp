@@ -103,6 +103,9 @@ void write_arrays(const KeptFailure& failure, const fs::path& folder) {
 }  // namespace
 
 fs::path KeptFailure::save(const fs::path& parent) const {
+    if (!subject.metadata.weights_file.empty()) {
+        throw Error("that would copy the model's weights");
+    }
     fs::path folder = parent / folder_name(subject, engine);
     write_whole_folder(folder, [&](const fs::path& draft) {
         const auto tensor_file = [&](Uid uid) { return draft / sformat("case.tensor{}.bin", uid); };

@@ -5,7 +5,7 @@ namespace claimgate {
 std::vector<std::string> arguments_for(const VerificationOptions& options) {
     // A new member stops this line from compiling, until someone decides whether `merge` must compare it.
     const auto& [mode, tolerances, sdpa, passes, repeats, keep_failures, names_causes, device_index,
-                 timeout_seconds] = options;
+                 timeout_seconds, python] = options;
     std::vector<std::string> arguments;
     if (mode != VerificationMode::Auto) {
         arguments.push_back(sformat("--verification-mode={}", verification_modes[mode]));

@@ -31,6 +31,7 @@ struct VerificationOptions {
     // For the GPU reference's worker, as for an engine's.
     int device_index = 0;
     double timeout_seconds = 300;
+    std::optional<std::string> python;  // That has the onnx package, for programs.
 };
 
 // The flags that bear on a verdict and are not at their defaults.

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "numerics/inputs.hpp"
+#include "programs/user_files.hpp"
 #include "results/notes.hpp"
 #include "tensor/layout.hpp"
 #include "verify/case_data.hpp"
@@ -20,6 +21,8 @@ auto blaming(Outcome outcome, Step step) {
         throw;
     } catch (const Unverifiable&) {
         throw;
+    } catch (const importing::OnnxIsMissing& advice) {
+        throw Unverifiable(Outcome::NoOracle, advice.what());
     } catch (const Error& error) {
         throw Unverifiable(outcome, error.what());
     }
@@ -107,8 +110,25 @@ GoldenFiles::State Oracle::choose() {
     if (!compares_ && golden == NotPulled && case_.graph.is_only_native()) {
         throw Unverifiable(Outcome::GoldenNotPulled, "run `dvc pull` to fetch its inputs");
     }
+    for (const fs::path& file : programs::user_files_of(case_)) {
+        if (!programs::is_program(case_.graph)) {
+            throw Unverifiable(Outcome::BadCase,
+                               "only a whole model can have a weights_file or an inputs_file");
+        }
+        if (!fs::exists(file) || hash_in_lfs_pointer(file)) {
+            throw Unverifiable(Outcome::BadGoldenData,
+                               sformat("{} is missing, or is a Git LFS pointer; fetch it, or import the "
+                                       "model with --seeded-weights",
+                                       file.string()));
+        }
+    }
     uses_golden_outputs_ = compares_ && golden == Complete;
     if (uses_golden_outputs_ || !compares_) {
+        return golden;
+    }
+    if (has_program_reference(case_) && golden != NotPulled &&
+        (mode == VerificationMode::Auto || mode == VerificationMode::Cpu)) {
+        program_.emplace(case_, options_.python);
         return golden;
     }
     std::optional<std::string> obstacle = why_no_reference();
@@ -154,8 +174,25 @@ void Oracle::judge_by(const numerics::Settings& settings) {
     if (settings != settings_) {
         settings_ = settings;
         kept_.clear();
+        if (program_) {
+            program_->forget();
+        }
         list_input_sets();
     }
+}
+
+void Oracle::draw_ordinary_inputs(const Fills& fills, const TensorSpans& buffers) const {
+    if (reads_files_) {
+        return case_.golden.read(case_.graph, buffers);
+    }
+    std::set<Uid> real;
+    if (!programs::user_files_of(case_).empty()) {
+        const auto read = [&](importing::OnnxPython& python) {
+            return programs::read_user_files(case_, python, buffers);
+        };
+        real = program_ ? read(program_->program.python()) : read(*programs::borrow_python(options_.python));
+    }
+    numerics::draw_inputs(case_.graph, case_.metadata.seed, fills, settings_, buffers, real);
 }
 
 void Oracle::list_input_sets() {
@@ -168,8 +205,7 @@ void Oracle::list_input_sets() {
     };
     const auto draw_ordinary = [=, this](const TensorSpans& buffers) {
         blaming(fault_of_inputs_, [&] {
-            reads_files_ ? case_.golden.read(case_.graph, buffers)
-                         : numerics::draw_inputs(case_.graph, case_.metadata.seed, fills, settings_, buffers);
+            draw_ordinary_inputs(fills, buffers);
             check(buffers);
         });
     };
@@ -277,6 +313,9 @@ void Oracle::expect_golden(const Question& question, const numerics::TileReader&
 }
 
 void Oracle::expect(const Question& question, const numerics::TileReader& sink) {
+    if (program_) {
+        return blaming(Outcome::ReferenceFailed, [&] { program_->expect(question.inputs, settings_, sink); });
+    }
     blaming(fault_of_inputs_, [&] {
         const bool is_stored = uses_golden_outputs_ && question.input_set == 0;
         is_stored ? expect_golden(question, sink) : compute_or_recall(question, sink);

@@ -8,6 +8,7 @@
 #include "verify/case_data.hpp"
 #include "verify/memory_budget.hpp"
 #include "verify/options.hpp"
+#include "verify/program_oracle.hpp"
 
 namespace claimgate {
 
@@ -44,6 +45,9 @@ public:
     // Gives `sink` the expected outputs a tile at a time, from any thread.
     void expect(const Question& question, const numerics::TileReader& sink);
 
+    // Null unless the case is a program, and is judged as one.
+    ProgramOracle* program() { return program_ ? &*program_ : nullptr; }
+
     // Whether the case's metadata asks for a sample, and its reference can take one.
     bool samples() const {
         return case_.metadata.sample && !uses_gpu_ && !why_no_cpu_reference(case_) &&
@@ -67,6 +71,7 @@ private:
     GoldenFiles::State choose();
     std::optional<std::string> why_no_reference() const;
     void fall_back_on_cpu(const Error& failure);
+    void draw_ordinary_inputs(const Fills& fills, const TensorSpans& buffers) const;
     void list_input_sets();
     void note_passes_lost(std::string_view cause);
     void compute(const Question& question, const numerics::TileSink& sink);
@@ -81,6 +86,7 @@ private:
     bool reads_files_ = false;
     bool uses_golden_outputs_ = false;
     bool uses_gpu_ = false;
+    std::optional<ProgramOracle> program_;
     std::optional<MemoryReservation> reservation_;
     Outcome fault_of_inputs_ = Outcome::BadCase;
     TensorData golden_outputs_;

@@ -85,6 +85,9 @@ private:
             {input_set_, views, run_.tolerances, sampling ? &*sampling : nullptr, will_recur},
             [&](Uid uid, const Box& box, const Array& expected) { comparer.add(uid, box, expected); });
         numerics::Comparison comparison = comparer.finish(sampling.has_value());
+        if (const ProgramOracle* program = run_.oracle.program()) {
+            program->conclude(views, run_.tolerances, comparison);
+        }
         if (comparison.compared < comparison.elements) {
             scan_.add_to(comparison);
         }

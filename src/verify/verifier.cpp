@@ -2,9 +2,11 @@
 
 #include <algorithm>
 
+#include "programs/noise.hpp"
 #include "results/notes.hpp"
 #include "verify/case_data.hpp"
 #include "verify/causes.hpp"
+#include "verify/inner_values.hpp"
 #include "verify/plan_run.hpp"
 
 namespace claimgate {
@@ -61,7 +63,8 @@ numerics::EngineArithmetic arithmetic_of(const Case& subject, const Engine& engi
         return numerics::sum_rules_of(subject.graph, node, {units, allowed}) !=
                numerics::sum_rules_of(subject.graph, node, {nullptr, allowed});
     };
-    if (units == nullptr || std::ranges::none_of(subject.graph.nodes, uses_units)) {
+    if (units == nullptr ||
+        !(subject.graph.is_only_native() || std::ranges::any_of(subject.graph.nodes, uses_units))) {
         return {nullptr, allowed};
     }
     checks.notes.push_back(notes::matrix_units(engine.info.arch()));
@@ -125,11 +128,68 @@ Verification Verifier::verify(const Engine& engine, const EngineConfig& config, 
         settings.engine = arithmetic_of(case_, engine, config, exact_on_integers, checks);
     }
     Verification result = run(engine, config, settings, std::move(checks), has_successor, false);
-    if (result.mismatch && compares_ && options_.names_causes && !result.execution.has_fault() &&
-        !is_expected(result, case_, engine, config)) {
+    if (ProgramOracle* program = oracle_->program();
+        program != nullptr && fixed_tolerances(case_, config, options_.tolerances).empty()) {
+        look_inside(*program, engine, settings, result);
+    } else if (result.mismatch && compares_ && options_.names_causes && !result.execution.has_fault() &&
+               !is_expected(result, case_, engine, config)) {
         result.reason = trim(result.reason + '\n' + likely_cause(result, engine, config, settings));
     }
     return result;
+}
+
+void Verifier::look_inside(ProgramOracle& oracle, const Engine& engine, const numerics::Settings& settings,
+                           Verification& result) {
+    // Past this, an error of 1% in one node often does not show in the outputs.
+    constexpr double widest_telling_spread = 1e-4;
+    const bool is_weak = result.outcome == Outcome::WeakComparison;
+    const bool is_wrong =
+        result.outcome == Outcome::Mismatch && result.mismatch && !result.execution.has_fault();
+    if (result.outcome && !is_weak && !is_wrong) {
+        return;
+    }
+    Checks& checks = result.checks;
+    if (oracle.program.has_used_onnx_reference()) {
+        checks.notes.emplace_back(notes::by_onnx_reference.phrase);
+    }
+    if (!result.outcome) {
+        checks.notes.push_back(notes::sampled_bound(programs::allowed_deviations * oracle.spread()));
+    }
+    if (oracle.program.form().graph.nodes.size() == 1) {
+        return;
+    }
+    InnerValues inside(case_, engine, oracle.program, tensors_->views(), settings);
+    try {
+        if (is_wrong) {
+            result.reason += options_.names_causes ? '\n' + inside.find_the_fault() : "";
+            return;
+        }
+        if (!is_weak && oracle.spread() <= widest_telling_spread) {
+            return;
+        }
+        const InnerValues::Finding finding = inside.judge_each_node();
+        if (finding.wrong_node) {
+            result.outcome = Outcome::Mismatch;
+            result.reason = "the outputs are within their bounds, but not every node is\n" +
+                            inside.describe_fault(finding);
+            checks.passes.clear();
+            checks.failed_pass = Pass::Ordinary;
+            checks.oracle = oracle_->name();
+        } else if (2 * finding.weak_values < finding.values) {
+            result.outcome.reset();
+            result.reason.clear();
+            checks.passes = {Pass::Ordinary};
+            checks.oracle = oracle_->name();
+            checks.notes.emplace_back((is_weak ? notes::only_node_by_node : notes::also_node_by_node).phrase);
+        } else {
+            checks.liberties.push_back(notes::not_node_by_node(
+                finding.values > 0 ? "most of their bounds are too wide" : finding.obstacle));
+        }
+    } catch (const Interrupted&) {
+        throw;
+    } catch (const Error& error) {
+        checks.liberties.push_back(notes::not_node_by_node(error.what()));
+    }
 }
 
 std::string Verifier::likely_cause(const Verification& failure, const Engine& engine,

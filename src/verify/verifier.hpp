@@ -35,6 +35,8 @@ public:
 private:
     Verification run(const Engine& engine, const EngineConfig& config, const numerics::Settings& settings,
                      Checks checks, bool has_successor, bool is_trial);
+    void look_inside(ProgramOracle& oracle, const Engine& engine, const numerics::Settings& settings,
+                     Verification& result);
     std::string likely_cause(const Verification& failure, const Engine& engine, const EngineConfig& config,
                              const numerics::Settings& settings);
     std::vector<std::size_t> choose_input_sets(const Passes& waived, bool has_tolerance,

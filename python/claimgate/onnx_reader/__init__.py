@@ -1,20 +1,42 @@
-"""Restates an ONNX model as src/import/onnx/shaped_model.hpp describes it. Only this folder imports onnx."""
+"""What claimgate asks of the onnx package. Only this folder imports it."""
 
 import os
-from typing import Any
+from pathlib import Path
 
+import onnx
+
+from claimgate.onnx_reader.evaluate import evaluate
 from claimgate.onnx_reader.load import Loader
-from claimgate.onnx_reader.model import Malformed
+from claimgate.onnx_reader.model import Json, Malformed, Model, Reply
 from claimgate.onnx_reader.shapes import ShapeWalk
+from claimgate.onnx_reader.stored import input_in, weight_in
 
 
-def answer(request: dict[str, Any]) -> dict[str, Any]:
+def _path(request: Json, key: str) -> str:
     """Names and paths need not be UTF-8, so they cross as hex."""
-    file, data_set = (os.fsdecode(bytes.fromhex(request[key])) for key in ("file", "data_set"))
-    dims = {bytes.fromhex(name): extent for name, extent in request["dims"].items()}
+    return os.fsdecode(bytes.fromhex(request[key]))
+
+
+def _shaped(model: Model) -> Reply:
+    """As src/import/onnx/shaped_model.hpp describes it."""
+    ShapeWalk(model).walk(model.graph)
+    return model.as_json(), []
+
+
+def answer(request: Json, attached: list[bytes]) -> Reply:
     try:
-        model = Loader(dims, data_set).load(file)
-        ShapeWalk(model).walk(model.graph)
-        return model.as_json()
+        match request["do"]:
+            case "read":
+                dims = {bytes.fromhex(name): extent for name, extent in request["dims"].items()}
+                loader = Loader(dims, _path(request, "data_set"), _path(request, "inputs"))
+                return _shaped(loader.load(Path(_path(request, "file"))))
+            case "infer":
+                return _shaped(Loader({}).restate(onnx.ModelProto.FromString(attached[0])))
+            case "weight":
+                return weight_in(Path(_path(request, "file")), request)
+            case "input":
+                return input_in(_path(request, "file"), request)
+            case _:
+                return evaluate(request, attached[0], attached[1:])
     except Malformed as error:
-        return {"error": str(error)}
+        return {"error": str(error)}, []

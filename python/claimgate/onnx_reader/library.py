@@ -15,6 +15,7 @@ from claimgate.onnx_reader.model import Dims, Model, Value
 MOST_FOLDED_ELEMENTS = 256  # No shape, and nothing that one is computed from, has more.
 MOST_EVALUATED_ELEMENTS = 1 << 24
 SIZED_BY_DATA = ("Compress", "NonMaxSuppression", "NonZero", "Unique")
+LACKING = ("BitCast", "ImageDecoder", "Scatter")  # It has no such op, or none that works in float64.
 
 
 @dataclass
@@ -85,6 +86,20 @@ def inferred(site: Site, like: str = "", opset: int = 0) -> list[Value]:
     opsets = [helper.make_opsetid(node.domain, version)]
     found = onnx.shape_inference.infer_node_outputs(schema, node, types, data, opset_imports=opsets)
     return [_value_of(found.get(name, onnx.TypeProto())) for name in node.output]
+
+
+def why_no_reference(site: Site) -> str:
+    """onnx.reference has each standard op, but for a few."""
+    op, domain = site.node.op_type, site.node.domain
+    # A Dropout's further inputs are its ratio, and whether it is in training.
+    drops = op == "Dropout" and site.has(2) and all(site[i].array is None or site[i].array for i in (1, 2))
+    if drops or op.startswith("Random") or op in ("Bernoulli", "Multinomial"):
+        return f"{op} is random"
+    version = site.model.opsets[domain]
+    is_lacking = op in LACKING or (op == "Scan" and version < 9) or domain == "ai.onnx.preview"
+    if is_lacking or not onnx.defs.has(op, version, domain):
+        return f"neither claimgate nor onnx.reference computes this {domain and domain + '.'}{op}"
+    return ""
 
 
 def evaluated(site: Site, arrays: dict[str, Any]) -> list[Any]:

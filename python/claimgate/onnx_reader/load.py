@@ -2,9 +2,11 @@
 
 import shlex
 import sys
+import zipfile
 from collections import ChainMap
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import onnx
@@ -19,6 +21,7 @@ from claimgate.onnx_reader.model import (
     Model,
     Node,
     Value,
+    is_here,
     text,
 )
 
@@ -57,6 +60,16 @@ def _parse(file: Path, message: onnx.ModelProto | TensorProto, what: str) -> Non
         raise Malformed(f"{file.name} is damaged or cut short, or is not {what}") from error
 
 
+def arrays_in(file: str, names: list[str]) -> dict[str, Any]:
+    try:
+        with zipfile.ZipFile(file), np.load(file) as archive:
+            if missing := [name for name in names if name not in archive]:
+                raise Malformed(f'{file} has no input "{missing[0]}"; it has {", ".join(archive) or "none"}')
+            return {name: archive[name] for name in names}
+    except (OSError, ValueError, zipfile.BadZipFile) as error:
+        raise Malformed(f"cannot read {file} as an .npz of arrays: {error}") from error
+
+
 def _domain(name: str) -> str:
     return "" if name == "ai.onnx" else text(name)
 
@@ -87,14 +100,37 @@ def _tensor_in(attribute: AttributeProto) -> TensorProto | None:
 
 
 class Loader:
-    def __init__(self, dims: dict[bytes, int], data_set: str) -> None:
-        self.dims = dims
+    def __init__(self, dims: dict[bytes, int] | None, data_set: str = "", inputs: str = "") -> None:
+        self.needs_dims, self.dims = dims is not None, dims or {}
+        self.inputs = inputs  # An .npz, whose arrays give the extents that `dims` does not.
+        self.folder = Path()  # Of external data.
+        self.weights: dict[str, TensorProto] = {}
         self.data_set = data_set  # A test case's folder of tensors, or empty.
         self.room = MOST_TEST_BYTES if data_set else 0
         self.unbound: dict[str, str] = {}  # The first input that has each.
 
-    def load(self, file: str) -> Model:
-        _parse(Path(file), source := onnx.ModelProto(), "an ONNX model")
+    def load(self, file: Path) -> Model:
+        _parse(file, source := onnx.ModelProto(), "an ONNX model")
+        self.folder = file.parent
+        if self.inputs:
+            self.take_extents(source.graph)
+        return self.restate(source)
+
+    def take_extents(self, graph: onnx.GraphProto) -> None:
+        weights = {each.name for each in graph.initializer}
+        inputs = {text(each.name): each for each in graph.input if each.name not in weights}
+        for name, array in arrays_in(self.inputs, list(inputs)).items():
+            declared = inputs[name].type.tensor_type.shape.dim
+            for symbol, extent in zip(_symbols(inputs[name]), array.shape, strict=False):
+                self.dims.setdefault(symbol.encode(), extent)
+            wanted = [
+                self.dims.get(symbol.encode()) if symbol else dim.dim_value
+                for symbol, dim in zip(_symbols(inputs[name]), declared, strict=True)
+            ]
+            if wanted != list(array.shape):
+                raise Malformed(f'its input "{name}" is {wanted}, but {list(array.shape)} in {self.inputs}')
+
+    def restate(self, source: onnx.ModelProto) -> Model:
         if not source.HasField("graph") or not source.opset_import:
             raise Malformed("it is cut short, or is not an ONNX model: it lacks a graph or an operator set")
         self.model = model = Model(max(source.ir_version, OLDEST_IR_VERSION))
@@ -114,7 +150,7 @@ class Loader:
         return model
 
     def stored(self, tensor: TensorProto) -> Value:
-        value = Value.stored(tensor, max(MOST_CONSTANT_BYTES, self.room))
+        value = Value.stored(tensor, self.folder, max(MOST_CONSTANT_BYTES, self.room))
         self.room -= 0 if value.array is None else value.array.nbytes
         return value
 
@@ -127,16 +163,18 @@ class Loader:
             tensor.data_type = declared
         return self.stored(tensor) if tensor.data_type == declared else Value(declared, list(tensor.dims))
 
-    def add(self, value: Value, label: str) -> str:
+    def add(self, value: Value, own_name: str, label: str = "") -> str:
         if len(self.model.values) == MOST_VALUES:
             raise Malformed(f"it has too many values; the limit is {MOST_VALUES:,}")
-        value.label, name = text(label), f"v{len(self.model.values)}"
+        value.name, value.label, name = text(own_name), text(label or own_name), f"v{len(self.model.values)}"
         self.model.values[name] = value
         return name
 
-    def add_weight(self, scope: Scope, name: str, value: Value) -> None:
+    def add_weight(self, scope: Scope, name: str, tensor: TensorProto) -> None:
+        value = self.stored(tensor) if tensor.data_type else Value()
         value.is_constant = value.is_weight = True
-        scope.define(name, self.add(value, name))
+        self.weights[scope.define(name, self.add(value, name))] = tensor
+        self.model.lacks_weights |= value.array is None and not is_here(tensor, self.folder)
 
     def declaration(self, value: onnx.ValueInfoProto) -> Declaration:
         tensor, symbols = value.type.tensor_type, [symbol.encode() for symbol in _symbols(value)]
@@ -164,15 +202,15 @@ class Loader:
     def graph(self, source: onnx.GraphProto, scope: Scope) -> Graph:
         graph, declared = Graph(), self.model.declared
         for weight in source.initializer:
-            self.add_weight(scope, weight.name, self.stored(weight))
+            self.add_weight(scope, weight.name, weight)
         for sparse in source.sparse_initializer:
-            self.add_weight(scope, sparse.values.name, Value())
+            self.add_weight(scope, sparse.values.name, TensorProto())
         for each in source.input:
             if each.name not in scope.names.maps[0]:
                 value = Value() if scope.depth else self.model_input(each, len(graph.inputs))
                 graph.inputs.append(scope.define(each.name, self.add(value, each.name)))
                 declared[graph.inputs[-1]] = self.declaration(each)
-        if unbound := sorted(self.unbound.items()):
+        if self.needs_dims and (unbound := sorted(self.unbound.items())):
             places = ", nor for ".join(f'"{symbol}" of the input "{name}"' for symbol, name in unbound)
             flags = " ".join("--dim " + shlex.quote(f"{symbol}=1") for symbol, _ in unbound)
             raise Malformed(
@@ -236,10 +274,10 @@ class Loader:
                 node.proto.attribute[-1].name = name
         is_constant = source.op_type == "Constant" and len(node.proto.attribute) == len(source.output) == 1
         if is_constant and (tensor := _tensor_in(node.proto.attribute[0])) is not None:
-            self.add_weight(scope, source.output[0], self.stored(tensor))
+            self.add_weight(scope, source.output[0], tensor)
             return
         node.proto.output.extend(
-            name and scope.define(name, self.add(Value(), source.name or name)) for name in source.output
+            name and scope.define(name, self.add(Value(), name, source.name)) for name in source.output
         )
         self.model.opsets.setdefault(node.proto.domain, 1)
         nodes.append(node)

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -10,6 +11,7 @@ from onnx import AttributeProto, TensorProto, numpy_helper
 
 Json: TypeAlias = dict[str, Any]
 Dims: TypeAlias = list[int]
+Reply: TypeAlias = tuple[Json, list[bytes]]
 
 MOST_CONSTANT_BYTES = 1 << 15  # Enough for a list of zero points, positions or a small mask.
 LAST_KNOWN_TYPE = 28  # The end of the list in src/onnx/model.hpp.
@@ -29,12 +31,37 @@ def type_name(element: int) -> str:
     return str(TensorProto.DataType.Name(element if 0 <= element <= LAST_KNOWN_TYPE else 0)).lower()
 
 
+def is_here(tensor: TensorProto, folder: Path) -> bool:
+    """A weight may have been stripped, or be in a file that is missing."""
+    if tensor.data_location == TensorProto.EXTERNAL:
+        return any(
+            each.key == "location" and (folder / each.value).is_file() for each in tensor.external_data
+        )
+    listed = (tensor.float_data, tensor.double_data, tensor.int32_data, tensor.int64_data, tensor.uint64_data)
+    return 0 in tensor.dims or any(listed) or bool(tensor.raw_data)
+
+
+def array_of(tensor: TensorProto, folder: Path) -> Any:  # noqa: ANN401
+    if not is_here(tensor, folder):
+        raise Malformed(f'the data of "{text(tensor.name)}" is missing')
+    if tensor.data_location == TensorProto.EXTERNAL:  # Reading would keep the data in the model.
+        tensor = TensorProto.FromString(tensor.SerializeToString())
+    try:
+        return numpy_helper.to_array(tensor, str(folder))
+    except (ValueError, OSError, onnx.checker.ValidationError) as error:
+        raise Malformed(
+            f'the tensor "{text(tensor.name)}" does not fill its dims {list(tensor.dims)}: {error}'
+        ) from error
+
+
 @dataclass
 class Value:
     element: int = TensorProto.UNDEFINED
     dims: Dims | None = None
     array: Any = None  # Known for small constants, and for all that a test case gives.
     label: str = ""
+    name: str = ""
+    no_reference: str = ""  # Why onnx.reference cannot give it.
     axis_names: list[str] = field(default_factory=list)
     is_constant: bool = False
     is_weight: bool = False
@@ -45,29 +72,18 @@ class Value:
     other_type: onnx.TypeProto | None = None  # Of a sequence, an optional, or a tensor of unknown dims.
 
     @staticmethod
-    def stored(tensor: TensorProto, most_bytes: int = MOST_CONSTANT_BYTES) -> "Value":
+    def stored(tensor: TensorProto, folder: Path = Path(), most_bytes: int = MOST_CONSTANT_BYTES) -> "Value":
         value = Value(
             tensor.data_type if type_name(tensor.data_type) != "undefined" else 0, list(tensor.dims)
         )
         if min(tensor.dims, default=0) < 0:
             raise Malformed(f'the tensor "{text(tensor.name)}" has the dims {value.dims}')
         count = math.prod(tensor.dims)
-        # One with no data is a weight that was stripped, or is in another file.
-        has_data = count == 0 or any(
-            key.name.endswith("_data") and key.name != "external_data" for key, _ in tensor.ListFields()
-        )
-        if value.element in TYPES_OF_NO_SIZE or tensor.data_location == TensorProto.EXTERNAL or not has_data:
+        if value.element in TYPES_OF_NO_SIZE or not is_here(tensor, folder):
             return value
         is_small = count * onnx.helper.tensor_dtype_to_np_dtype(value.element).itemsize <= most_bytes
         has_bytes = value.element in (TensorProto.INT8, TensorProto.UINT8) and count > 0
-        try:
-            array = numpy_helper.to_array(tensor) if is_small or has_bytes else None
-        except ValueError as error:
-            if tensor.raw_data or not tensor.HasField("raw_data"):
-                raise Malformed(
-                    f'the tensor "{text(tensor.name)}" does not fill its dims {value.dims}'
-                ) from error
-            return value
+        array = array_of(tensor, folder) if is_small or has_bytes else None
         value.array = array if is_small else None
         value.byte_range = (int(np.min(array)), int(np.max(array))) if has_bytes else None
         return value
@@ -81,6 +97,8 @@ class Value:
             "dims": self.dims,
             "bytes": self.hex(),
             "label": self.label,
+            "name": self.name,
+            "no_reference": self.no_reference,
         }
         described |= {"axis_names": self.axis_names, "constant": self.is_constant, "weight": self.is_weight}
         described |= {
@@ -157,6 +175,7 @@ class Model:
     declared: dict[str, Declaration] = field(default_factory=dict)
     expected: dict[str, Value] = field(default_factory=dict)  # A test case's outputs.
     bound_dims: set[bytes] = field(default_factory=set)
+    lacks_weights: bool = False
 
     def _graph_json(self, graph: Graph) -> Json:
         def node_json(node: Node) -> Json:
@@ -185,4 +204,5 @@ class Model:
             "values": {name: value.as_json() for name, value in self.values.items()},
             "expected": {name: value.as_json() for name, value in self.expected.items()},
             "bound_dims": [name.hex() for name in self.bound_dims],
+            "lacks_weights": self.lacks_weights,
         }

@@ -87,8 +87,14 @@ class ShapeWalk:
                         each and each.follows_example for each in site.inputs
                     )
                     self.settle(name, results[index] if index < len(results) else Value(), fault)
+                    self.values[name].no_reference = self.why_no_reference(site, node)
                     if not node.bodies:
                         self.fold_if_constant(site, self.values[name])
+
+    def why_no_reference(self, site: Site, node: Node) -> str:
+        inner = (name for body in node.bodies.values() for each in body.nodes for name in each.proto.output)
+        reasons = (self.values[name].no_reference for name in inner if name)
+        return library.why_no_reference(site) or next(filter(None, reasons), "")
 
     def infer(self, site: Site) -> list[Value]:
         has_dims = all(each is None or each.dims is not None for each in site.inputs)

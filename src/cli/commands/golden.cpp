@@ -74,6 +74,10 @@ public:
     void declare(Flags& flags) override {
         Golden::declare(flags);
         declare_tolerances(flags, options().verification);
+        flags
+            .value("--python", "PATH", options().verification.python,
+                   "The interpreter with the onnx package (default: python3)")
+            .environment("CLAIMGATE_PYTHON");
     }
 
     int run() override { return perform(check_golden, "checked"); }

@@ -28,6 +28,10 @@ public:
         target_.declare(flags);
         flags.call_each("--dim", "NAME=N,...", "The extents of a model's symbolic dimension; repeats",
                         [this](const std::string& word) { take_dim(word); });
+        flags.value("--inputs", "FILE", inputs_,
+                    "An .npz of real inputs for the whole model, by their names");
+        flags.toggle("--seeded-weights", options_.seeds_weights,
+                     "Draw a whole model's weights, so that its case needs no file");
         flags.value("--python", "PATH", options_.python, "The interpreter that reads ONNX (default: python3)")
             .environment("CLAIMGATE_PYTHON");
         flags.toggle("--skip-malformed", options_.skip_malformed_lines,
@@ -35,6 +39,7 @@ public:
     }
 
     int run() override {
+        options_.inputs = inputs_.value_or("");
         return target_.add(read_inputs(paths_, options_), sformat("--plugin {}", suggested_plugin()));
     }
 
@@ -56,6 +61,7 @@ private:
     }
 
     std::vector<fs::path> paths_;
+    std::optional<fs::path> inputs_;
     ReadOptions options_;
     ImportTarget target_;
 };

@@ -40,6 +40,7 @@ GateOptions gate_options(const Fleet& fleet) {
     GateOptions gate;
     gate.verification.device_index = fleet.options().device_index;
     gate.verification.timeout_seconds = fleet.options().timeout_seconds;
+    gate.verification.python = fleet.options().python;
     return gate;
 }
 

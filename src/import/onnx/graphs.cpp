@@ -10,7 +10,6 @@ namespace claimgate::importing {
 namespace {
 
 constexpr std::size_t most_nodes_with_a_meaning = 32;
-constexpr double most_bytes_in_a_whole_model = 1 << 30;
 
 using Nodes = std::vector<const OnnxNode*>;
 
@@ -73,17 +72,13 @@ Candidate case_with_a_meaning(const ShapedModel& model, const Nodes& nodes, cons
 // With its meaning if graphs can say that, and else opaque. Throws an Error if it can be neither.
 Candidate case_of(const ShapedModel& model, const Nodes& nodes, const OnnxExcerpt& excerpt,
                   bool with_golden_data) {
-    std::string why;
     try {
         return case_with_a_meaning(model, nodes, excerpt, with_golden_data);
-    } catch (const Error& reason) {
-        why = reason.cause();
-    } catch (const std::out_of_range&) {
-        why = "its inputs have too few axes";
+    } catch (const Error&) {  // NOLINT(bugprone-empty-catch): it is evaluated node by node instead.
+    } catch (const std::out_of_range&) {  // NOLINT(bugprone-empty-catch): its inputs have too few axes.
     }
     const bool is_named_by_its_ops = !nodes.empty() && (!excerpt.is_whole || nodes.size() == 1);
-    return opaque_case(model, excerpt, is_named_by_its_ops ? title_of(nodes) : "Model", why,
-                       with_golden_data);
+    return opaque_case(model, excerpt, is_named_by_its_ops ? title_of(nodes) : "Model", with_golden_data);
 }
 
 // Of a node that has no meaning. Most of ONNX's own ops take a few steps for each element. Nothing for the
@@ -198,19 +193,13 @@ OnnxExcerpt all_of(const ShapedModel& model) {
 }
 
 // It pins the engine's optimiser and partitioner, which no node by itself does.
-void add_whole_model(const ShapedModel& model, const std::string& origin, Findings& findings) {
-    double bytes = 0;
-    for (const auto& [name, value] : model.values) {
-        const auto own = static_cast<double>(value.dims ? onnx::bytes_of(value.element, *value.dims) : 0);
-        // Other values come and go.
-        bytes += value.is_weight || own > most_bytes_in_a_whole_model ? own : 0;
-    }
+void add_whole_model(ShapedModel model, const std::string& origin, const UserFiles& files,
+                     Findings& findings) {
+    forget_learned_values(model, !files.weights.empty());
+    OnnxExcerpt whole = all_of(model);
+    whole.files = files;
     try {
-        express_if(bytes <= most_bytes_in_a_whole_model,
-                   sformat("it is too large: it takes {}, and the limit is {}", byte_size(bytes),
-                           byte_size(most_bytes_in_a_whole_model)));
-        Candidate& candidate = findings.candidates.emplace_back(
-            opaque_case(model, all_of(model), "Model", "a whole model has no bound", false));
+        Candidate& candidate = findings.candidates.emplace_back(opaque_case(model, whole, "Model", false));
         candidate.origin = origin;
         const auto& inputs = model.form.graph.inputs;
         candidate.id_stem =
@@ -222,11 +211,12 @@ void add_whole_model(const ShapedModel& model, const std::string& origin, Findin
 
 }  // namespace
 
-void find_in_model(ShapedModel model, const std::string& origin, Findings& findings) {
-    forget_learned_values(model);
-    ModelWalk(model, origin, findings).walk(model.form.graph);
+void find_in_model(ShapedModel model, const std::string& origin, const UserFiles& files, Findings& findings) {
+    ShapedModel in_parts = model;
+    forget_learned_values(in_parts);
+    ModelWalk(in_parts, origin, findings).walk(in_parts.form.graph);
     if (model.form.graph.nodes.size() > 1) {
-        add_whole_model(model, origin, findings);
+        add_whole_model(std::move(model), origin, files, findings);
     }
 }
 

@@ -6,7 +6,7 @@
 namespace claimgate::importing {
 
 // Adds a graph for each node, pattern and chain that can be expressed. `origin` names the model.
-void find_in_model(ShapedModel model, const std::string& origin, Findings& findings);
+void find_in_model(ShapedModel model, const std::string& origin, const UserFiles& files, Findings& findings);
 
 // Adds one graph with golden data, if the whole test can be that. Otherwise its nodes are imported as
 // those of any model.

@@ -66,11 +66,14 @@ public:
         }
     }
 
-    void run() {
+    void keep_ties() {
         for (onnx::Node* node : nodes_) {
             share_equal_parameters(*node);
             tie_bias_scale(*node);
         }
+    }
+
+    void run() {
         find_roles();
         choose_ranges();
         ValueNames forgotten;
@@ -296,8 +299,12 @@ private:
 
 }  // namespace
 
-void forget_learned_values(ShapedModel& model) {
-    Forgetter(model).run();
+void forget_learned_values(ShapedModel& model, bool will_be_read) {
+    Forgetter forgetter(model);
+    if (!will_be_read) {
+        forgetter.keep_ties();
+    }
+    forgetter.run();
 }
 
 }  // namespace claimgate::importing

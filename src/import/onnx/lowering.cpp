@@ -163,16 +163,6 @@ std::optional<double> OnnxLowering::zero_point(std::size_t index) {
         .first->second;
 }
 
-void OnnxLowering::tie_scales() {
-    const auto& bound = inputs_.tensors;
-    for (const auto& [name, uid] : bound) {
-        const std::vector<std::string>& factors = model[name].stand_in.factors;
-        if (!factors.empty() && bound.contains(factors[0]) && bound.contains(factors[1])) {
-            builder.fill_with_product(uid, bound.at(factors[0]), bound.at(factors[1]));
-        }
-    }
-}
-
 void OnnxLowering::fix(std::size_t index, double value) {
     const OnnxValue& own = input(index);
     const std::vector<double> values(product(*own.dims), value);
@@ -205,8 +195,18 @@ const OnnxValue& OnnxLowering::expected(const std::string& output) const {
     return stored;
 }
 
+OnnxMeaning OnnxLowering::meaning_of(const OnnxNode& only) {
+    add(only);
+    std::map<std::string, Uid> tensors = inputs_.tensors;
+    for (const auto& [name, uid] : made_) {
+        builder.output(uid, "y", {builder[uid].type, builder[uid].dims, builder[uid].strides});
+        tensors[name] = uid;
+    }
+    return {builder.finish(), std::move(tensors), builder.listed_fills()};
+}
+
 Candidate OnnxLowering::finish(const OnnxExcerpt& excerpt) {
-    tie_scales();
+    tie_scales(builder, model, inputs_);
     OnnxBinding binding = inputs_;
     // The native form computes some for itself, so they must keep those values.
     const std::vector<std::string> reads = values_read_by(excerpt.nodes);

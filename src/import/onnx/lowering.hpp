@@ -6,6 +6,13 @@
 
 namespace claimgate::importing {
 
+// What one node of a model computes, in our own ops.
+struct OnnxMeaning {
+    Graph graph;
+    std::map<std::string, Uid> tensors;  // Each holds that value's elements in row-major order.
+    Fills fills;                         // Of the graph's other inputs.
+};
+
 // Makes one graph of some nodes of a model. What they read from elsewhere becomes its inputs. Everything
 // throws Inexpressible, or another Error if a node's shapes do not agree.
 class OnnxLowering {
@@ -19,6 +26,9 @@ public:
     void defer(const OnnxNode& dequantize) { deferred_[dequantize.outputs.at(0)] = &dequantize; }
     // `excerpt` is the model's own nodes that those stand for.
     Candidate finish(const OnnxExcerpt& excerpt);
+
+    // The same with no case around it, for all that a node gives.
+    OnnxMeaning meaning_of(const OnnxNode& only);
 
     // The rest is for the rules, and is about the node being added.
 
@@ -61,7 +71,7 @@ public:
 
 private:
     Uid bind(std::size_t index, const std::string& name, const Shape& view);
-    void tie_scales();
+
     const OnnxValue& expected(const std::string& output) const;
 
     bool with_golden_data_;

@@ -1,8 +1,10 @@
 #include "import/onnx/native.hpp"
 
 #include <algorithm>
+#include <ranges>
 #include <set>
 
+#include "import/onnx/lowering.hpp"
 #include "import/onnx/valid_inputs.hpp"
 
 namespace claimgate::importing {
@@ -80,7 +82,75 @@ bool is_setting(const OnnxValue& value) {
     return value.is_constant && value.bytes && (!is_weight_type || product(*value.dims) <= most_numbers);
 }
 
+// A sweep would take "${" for a placeholder.
+std::string as_label(std::string name) {
+    std::ranges::replace(name, '$', '_');
+    return name;
+}
+
+// Empty if the reference of src/programs can evaluate every node.
+std::string why_no_reference(const ShapedModel& model, const OnnxExcerpt& excerpt) {
+    const auto is_real = [&](const std::string& name) { return is_floating(model[name].type()); };
+    for (const std::string& name : excerpt.outputs) {
+        // Its bytes are compared, which allows for no rounding.
+        if (model[name].type() == DataType::Unset && onnx::bits_of(model[name].element) > 0 &&
+            std::ranges::any_of(values_read_by(excerpt.nodes), is_real)) {
+            return sformat("reals that are rounded to {} cannot be compared",
+                           onnx::types[model[name].element]);
+        }
+    }
+    std::set<std::string> used(excerpt.outputs.begin(), excerpt.outputs.end());
+    for (const onnx::Node* node : std::views::reverse(excerpt.nodes)) {
+        OnnxNode used_part = OnnxNode::of(*node);
+        std::ranges::replace_if(
+            used_part.outputs, [&](const std::string& name) { return !used.contains(name); }, std::string());
+        std::ranges::copy(values_read_by(std::array{node}), std::inserter(used, used.end()));
+        const std::string why = node->outputs.empty() ? "" : model[node->outputs.front()].no_reference;
+        try {
+            if (!why.empty()) {
+                OnnxLowering(model, false).meaning_of(used_part);
+            }
+        } catch (const Error&) {
+            return why;
+        } catch (const std::out_of_range&) {
+            return why;
+        }
+    }
+    return "";
+}
+
+// False if it is not known which values are valid.
+bool choose_fill(CaseBuilder& builder, Uid uid, const ShapedModel& model, const OnnxExcerpt& excerpt,
+                 const std::string& name) {
+    const OnnxValue& value = model[name];
+    if (!(value.is_weight ? excerpt.files.weights : excerpt.files.inputs).empty()) {
+        return true;
+    }
+    if (value.stand_in.is_one_zero_point) {
+        builder.fill_with(uid, {stand_in_zero_point(builder[uid].type, 0)});
+        return true;
+    }
+    const std::optional<ValidValues> valid =
+        value.stand_in.range ? ValidValues{value.stand_in.range} : valid_values(model, excerpt.nodes, name);
+    if (valid && valid->range) {
+        builder.draw_from(uid, valid->range->first, valid->range->second);
+    } else if (valid && !valid->listed.empty()) {
+        builder.fill_with(uid, valid->listed);
+    }
+    return valid.has_value();
+}
+
 }  // namespace
+
+void tie_scales(CaseBuilder& builder, const ShapedModel& model, const OnnxBinding& binding) {
+    const auto& bound = binding.tensors;
+    for (const auto& [name, uid] : bound) {
+        const std::vector<std::string>& factors = model[name].stand_in.factors;
+        if (!factors.empty() && bound.contains(factors[0]) && bound.contains(factors[1])) {
+            builder.fill_with_product(uid, bound.at(factors[0]), bound.at(factors[1]));
+        }
+    }
+}
 
 double stand_in_zero_point(DataType type, std::size_t nth) {
     // Near the middle of the type. The first for bytes has equal halves, so it also serves where it holds
@@ -99,7 +169,8 @@ void add_native_form(CaseBuilder& builder, const ShapedModel& model, const OnnxE
             .name = name,
             .type = model[name].element,
             .dims = model[name].dims,
-            .uid = bound != binding.tensors.end() ? std::optional(bound->second) : std::nullopt};
+            .uid = bound != binding.tensors.end() ? std::optional(bound->second) : std::nullopt,
+            .label = excerpt.is_whole && !model[name].is_weight ? as_label(model[name].own_name) : ""};
     };
     onnx::Model form{model.form.ir_version};
     onnx::Graph& graph = form.graph;
@@ -124,6 +195,9 @@ void add_native_form(CaseBuilder& builder, const ShapedModel& model, const OnnxE
     }
     for (const onnx::Node* node : excerpt.nodes) {
         graph.nodes.push_back(*node);
+        if (excerpt.is_whole && !node->outputs.empty()) {
+            graph.nodes.back().label = as_label(model[node->outputs.front()].label);
+        }
     }
     for (const std::string& name : excerpt.outputs) {
         graph.outputs.push_back(tensor_of(name));
@@ -138,7 +212,7 @@ void add_native_form(CaseBuilder& builder, const ShapedModel& model, const OnnxE
 }
 
 Candidate opaque_case(const ShapedModel& model, const OnnxExcerpt& excerpt, const std::string& op,
-                      const std::string& why, bool with_golden_data) {
+                      bool with_golden_data) {
     CaseBuilder builder;
     OnnxBinding binding;
     std::vector<Uid> reads;
@@ -152,16 +226,12 @@ Candidate opaque_case(const ShapedModel& model, const OnnxExcerpt& excerpt, cons
         const Uid uid = binding.tensors[name] = reads.emplace_back(builder.input("x", shape_holding(value)));
         if (with_golden_data) {
             builder.attach_golden(uid, value.bytes.value_or(""));
-        } else if (value.stand_in.is_one_zero_point) {
-            builder.fill_with(uid, {stand_in_zero_point(builder[uid].type, 0)});
-        } else if (const auto& range = value.stand_in.range) {
-            builder.draw_from(uid, range->first, range->second);
-        } else if (const std::optional<ValidValues> valid = valid_values(model, excerpt.nodes, name);
-                   !valid) {
-            has_valid_inputs = false;
-        } else if (valid->range) {
-            builder.draw_from(uid, valid->range->first, valid->range->second);
+        } else {
+            has_valid_inputs = choose_fill(builder, uid, model, excerpt, name) && has_valid_inputs;
         }
+    }
+    if (!with_golden_data) {
+        tie_scales(builder, model, binding);
     }
     for (const std::string& name : excerpt.outputs) {
         const OnnxValue& value = model[name];
@@ -171,8 +241,8 @@ Candidate opaque_case(const ShapedModel& model, const OnnxExcerpt& excerpt, cons
         const bool fits_a_tensor = value.dims && !varies && onnx::bits_of(value.element) > 0;
         express_if(fits_a_tensor || !with_golden_data, "graphs cannot hold one of its outputs");
         if (fits_a_tensor && product(*value.dims) > 0) {
-            const Uid uid = binding.tensors[name] =
-                writes.emplace_back(builder.input("y", shape_holding(value)));
+            const Uid uid = binding.tensors[name] = writes.emplace_back(
+                builder.input(excerpt.is_whole ? as_label(value.own_name) : "y", shape_holding(value)));
             if (with_golden_data) {
                 builder.attach_golden(
                     uid, model.expected.contains(name) ? model.expected.at(name).bytes.value_or("") : "");
@@ -182,10 +252,13 @@ Candidate opaque_case(const ShapedModel& model, const OnnxExcerpt& excerpt, cons
     builder.add_opaque("Onnx" + op, reads, writes);
     add_native_form(builder, model, excerpt, binding);
     Candidate candidate = builder.candidate();
+    candidate.files = excerpt.files;
     if (!has_valid_inputs) {
         candidate.depth = {Level::Buildable, "it is not known which values are valid for one of its inputs"};
     } else if (candidate.depth.level == Level::Executable) {
-        candidate.depth.why_not_full = why;
+        const std::string why =
+            writes.empty() ? "the size of each output depends on the data" : why_no_reference(model, excerpt);
+        candidate.depth = why.empty() ? Depth() : Depth{Level::Executable, why};
     }
     return candidate;
 }

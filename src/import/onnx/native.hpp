@@ -10,6 +10,7 @@ struct OnnxExcerpt {
     std::vector<const onnx::Node*> nodes;
     std::vector<std::string> outputs;
     bool is_whole = false;
+    UserFiles files;
 };
 
 // Where the values of an excerpt come from and go. Any other that it reads is written into the form.
@@ -21,13 +22,16 @@ struct OnnxBinding {
 // The `nth` of a case, so that a kernel which takes one zero point for another goes wrong.
 double stand_in_zero_point(DataType type, std::size_t nth);
 
+// Makes the scale of each quantised bias the product of the other two.
+void tie_scales(CaseBuilder& builder, const ShapedModel& model, const OnnxBinding& binding);
+
 // Gives the builder's graph the excerpt as its native form. Equal excerpts get equal names.
 void add_native_form(CaseBuilder& builder, const ShapedModel& model, const OnnxExcerpt& excerpt,
                      const OnnxBinding& binding);
 
-// The excerpt as one opaque node, with inputs that are valid for it. `op` names it, and `why` says why it has
-// no meaning. Throws Inexpressible if it has an input that no tensor can hold.
+// The excerpt as one opaque node, with inputs that are valid for it. `op` names it. Throws Inexpressible if
+// it has an input that no tensor can hold.
 Candidate opaque_case(const ShapedModel& model, const OnnxExcerpt& excerpt, const std::string& op,
-                      const std::string& why, bool with_golden_data);
+                      bool with_golden_data);
 
 }  // namespace claimgate::importing

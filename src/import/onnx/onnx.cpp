@@ -1,9 +1,7 @@
 #include "import/onnx/onnx.hpp"
 
 #include <algorithm>
-#include <utility>
 
-#include "host/plugin_files.hpp"
 #include "import/onnx/graphs.hpp"
 #include "os/paths.hpp"
 
@@ -46,46 +44,19 @@ std::vector<Extents> combinations_of(const std::map<std::string, Dims>& dims) {
 
 }  // namespace
 
-std::string OnnxReader::exchange(const std::string& request) {
-    constexpr os::Milliseconds patience{1000};
-    constexpr std::size_t kept_complaint = 2000;
-    try {
-        process_ = process_ ? std::move(process_)
-                            : std::make_unique<Child>(python_command(options_.python, "claimgate_onnx.py"));
-    } catch (const std::system_error& failure) {
-        throw Error(sformat(
-            "reading ONNX takes Python and its onnx package: {}. Install Python, run `pip install onnx`, "
-            "or name an interpreter with --python PATH",
-            failure.what()));
-    }
-    process_->input().write(request);
-    while (!process_->printed.ends_with('\n')) {
-        if (!process_->receive(patience) && !process_->output().is_open()) {
-            const std::optional<os::Exit> exit = process_->wait_for(patience);
-            process_->receive({});
-            const std::string_view complaint = trim(process_->complaints).substr(0, kept_complaint);
-            throw Error(sformat("the ONNX reader {}{}{}", (exit ? *exit : process_->kill()).describe(),
-                                complaint.empty() ? "; the model is probably malformed" : ": ", complaint));
-        }
-    }
-    process_->complaints.clear();
-    return std::exchange(process_->printed, {});
-}
-
 // Names and paths need not be UTF-8, so they cross as hex.
 ShapedModel OnnxReader::ask(const fs::path& file, const Extents& dims, const fs::path& data_set) {
     json::Writer out;
-    out.begin_object().field("file", to_hex(file.string())).field("data_set", to_hex(data_set.string()));
-    out.key("dims").begin_object();
+    out.begin_object()
+        .field("do", "read")
+        .field("file", to_hex(file.string()))
+        .field("data_set", to_hex(data_set.string()));
+    out.field("inputs", to_hex(options_.inputs.string())).key("dims").begin_object();
     for (const auto& [name, extent] : dims) {
         out.field(to_hex(name), extent);
     }
     try {
-        const json::Document reply(exchange(out.end_object().end_object().line()), "the ONNX reader's reply");
-        if (reply.root().given("error") != nullptr) {
-            throw Error(reply.root().text("error"));
-        }
-        return parse_shaped_model(reply.root());
+        return parse_shaped_model(python_.ask(out.end_object()).document.root());
     } catch (const Error& error) {
         throw Error({file.string()}, error.what());
     }
@@ -109,7 +80,14 @@ bool OnnxReader::read(const fs::path& file, const std::string& name, Findings& f
             ShapedModel model = ask(file, extents);
             own.insert(model.bound_dims.begin(), model.bound_dims.end());
             done.insert(own_part(extents));
-            find_in_model(std::move(model), file.filename().string(), findings);
+            const bool has_weights = !options_.seeds_weights && !model.lacks_weights;
+            if (model.lacks_weights && !options_.seeds_weights && done.size() == 1) {
+                findings.remarks.push_back(
+                    sformat("not all weights of {} are there, so the whole model runs on seeded ones",
+                            file.filename().string()));
+            }
+            find_in_model(std::move(model), file.filename().string(),
+                          {has_weights ? file : fs::path(), options_.inputs}, findings);
         }
     }
     bound_dims.insert(own.begin(), own.end());

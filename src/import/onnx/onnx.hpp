@@ -1,10 +1,9 @@
 #pragma once
 
-#include <memory>
 #include <set>
 
-#include "base/child.hpp"
 #include "import/import.hpp"
+#include "import/onnx/python.hpp"
 
 namespace claimgate::importing {
 
@@ -26,10 +25,8 @@ public:
 private:
     ShapedModel ask(const fs::path& file, const std::map<std::string, std::int64_t>& dims,
                     const fs::path& data_set = {});
-    std::string exchange(const std::string& request);
-
     const ReadOptions& options_;
-    std::unique_ptr<Child> process_;
+    OnnxPython python_{options_.python};
 };
 
 }  // namespace claimgate::importing

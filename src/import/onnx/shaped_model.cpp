@@ -32,6 +32,8 @@ std::map<std::string, OnnxValue> parse_values(const json::Value& object) {
             .is_weight = source.flag("weight"),
             .bytes = bytes != nullptr ? std::optional(from_hex(bytes->string())) : std::nullopt,
             .label = source.text("label"),
+            .own_name = source.text("name"),
+            .no_reference = source.text("no_reference"),
             .fault = source.text("fault")};
         if (source.given("lowest") != nullptr) {
             value.byte_range = {source["lowest"].number(), source["highest"].number()};
@@ -144,6 +146,7 @@ const OnnxValue& ShapedModel::operator[](const std::string& name) const {
 ShapedModel parse_shaped_model(const json::Value& root) {
     ShapedModel model{onnx::parse_model(root["form"], false), parse_values(root["values"]),
                       parse_values(root["expected"])};
+    model.lacks_weights = root.flag("lacks_weights");
     for (const json::Value& name : root["bound_dims"].items()) {
         model.bound_dims.push_back(from_hex(name.string()));
     }

@@ -29,7 +29,9 @@ struct OnnxValue {
     // Row-major. Known for small constants, and for all that a test case gives.
     std::optional<std::string> bytes;
     std::string label;  // Its own name, or that of the node that makes it.
-    std::string fault;  // Why that node's shapes are not known, though those of its inputs are.
+    std::string own_name;
+    std::string no_reference;  // Why onnx.reference cannot give it.
+    std::string fault;         // Why that node's shapes are not known, though those of its inputs are.
     std::optional<std::pair<double, double>> byte_range;  // Of a stored 8-bit tensor, however large.
     StandIn stand_in;                                     // Set by forget_learned_values().
 
@@ -68,6 +70,8 @@ struct ShapedModel {
     std::map<std::string, OnnxValue> values;
     std::map<std::string, OnnxValue> expected;  // A test case's outputs.
     std::vector<std::string> bound_dims;        // Those of the request that its inputs have.
+
+    bool lacks_weights = false;  // Some were stripped, or their file is missing.
 
     // Of the standard domain.
     std::int64_t opset() const { return form.opsets.contains("") ? form.opsets.at("") : 0; }

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <set>
 
+#include "tensor/number_format.hpp"
+
 namespace claimgate::importing {
 namespace {
 
@@ -113,6 +115,47 @@ std::optional<ValidValues> valid_integers(const ShapedModel& model, const std::v
     return ValidValues{std::pair(static_cast<double>(low), static_cast<double>(high.value_or(small)))};
 }
 
+bool is_a_product(const std::string& op) {
+    return std::ranges::any_of(
+        std::array{"*Attention", "*Conv*", "Einsum", "*Gemm", "GRU", "LSTM", "*MatMul", "RNN"},
+        [&](const char* pattern) { return glob_matches(pattern, op); });
+}
+
+// Weights that keep a layer's results about as large as its inputs.
+ValidValues scaled_by_fan_in(const Dims& dims, const OnnxNode& reader) {
+    const bool has_outputs_first = dims.size() > 2 ? reader.op != "MatMul" : reader.integer("transB", 0) != 0;
+    const std::int64_t fan_in = has_outputs_first ? product(dims) / dims.front() : dims.end()[-2];
+    const double reach = std::sqrt(3 / static_cast<double>(fan_in));
+    return {std::pair(-reach, reach)};
+}
+
+ValidValues valid_reals(const OnnxValue& value, const Use& use, bool is_in_a_model) {
+    const std::string& op = use.node.op;
+    const auto is_any_of = [&](const OpNames& ops) { return ops.contains(op); };
+    if (op == "BatchNormalization" && use.index == 4) {
+        return {std::pair(0.5, 1.5)};
+    }
+    if (is_in_a_model) {
+        return value.is_weight && value.dims->size() >= 2 && is_a_product(op)
+                   ? scaled_by_fan_in(*value.dims, use.node)
+                   : ValidValues();
+    }
+    if (op == "Acosh" || (op == "Pow" && use.index == 0)) {
+        return {std::pair(1.0, 4.0)};
+    }
+    if (is_any_of({"IsInf", "IsNaN"})) {
+        return {.listed = {std::nan(""), 0.5, infinity, 0, -infinity}};
+    }
+    // ONNX and its runtimes differ on how a fraction becomes an index. And none should become zero.
+    if (is_any_of({"Cast", "CastLike", "OneHot"})) {
+        return {.listed = {1, 0, 3, 2, 7, 1, 5}};
+    }
+    if (is_any_of({"Round", "Shrink", "ThresholdedRelu", "ai.onnx.ml.Binarizer"})) {
+        return {std::pair(-4.0, 4.0)};
+    }
+    return {};
+}
+
 }  // namespace
 
 std::optional<ValidValues> valid_values(const ShapedModel& model, std::span<const onnx::Node* const> nodes,
@@ -135,11 +178,19 @@ std::optional<ValidValues> valid_values(const ShapedModel& model, std::span<cons
     if (is_wide) {
         return valid_integers(model, uses);
     }
+    if (nodes.size() > 1 && value.is_weight &&
+        (value.type() == DataType::Int8 || value.type() == DataType::UInt8)) {
+        return ValidValues{std::pair(format_of(value.type()).lowest, format_of(value.type()).largest)};
+    }
     const bool is_a_setting = std::ranges::any_of(uses, [](const Use& use) {
         return with_real_settings.contains(use.node.op) &&
                (use.index > 0 || generating.contains(use.node.op));
     });
-    return is_a_setting ? std::nullopt : std::optional(ValidValues());
+    if (is_a_setting) {
+        return std::nullopt;
+    }
+    return is_floating(value.type()) && !uses.empty() ? valid_reals(value, uses.front(), nodes.size() > 1)
+                                                      : ValidValues();
 }
 
 }  // namespace claimgate::importing

@@ -6,6 +6,7 @@ namespace claimgate::importing {
 
 struct ValidValues {
     std::optional<std::pair<double, double>> range;  // Nothing if any that its type is drawn with will do.
+    std::vector<double> listed;                      // In place of a range.
 };
 
 // What one input of these nodes may hold, such as token ids within the vocabulary. Nothing if that is not

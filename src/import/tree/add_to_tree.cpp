@@ -31,26 +31,40 @@ std::string golden_hash(const json::Value& source, const Graph& graph, Read byte
     return hash.finish();
 }
 
+std::string path_from(const fs::path& tree, const fs::path& file) {
+    // A link to the file stays one, since what it leads to may be replaced.
+    return file.empty()
+               ? ""
+               : (fs::proximate(fs::absolute(file).parent_path(), fs::absolute(tree)) / file.filename())
+                     .generic_string();
+}
+
 // A candidate, parsed.
 struct NewCase {
-    NewCase(const Candidate& source, std::string_view input_name)
+    NewCase(const Candidate& source, std::string_view input_name, const fs::path& tree)
         : candidate(&source),
           name(input_name),
           document(source.graph, source.origin),
           graph(parse_graph(document.root())),
-          identity(graph_identity(document.root(), graph)) {
+          identity(graph_identity(document.root(), graph)),
+          weights_file(path_from(tree, source.files.weights)),
+          inputs_file(path_from(tree, source.files.inputs)) {
         if (!source.golden.empty()) {
             golden = golden_hash(document.root(), graph, [&](Uid uid) { return source.golden.at(uid); });
         }
     }
 
-    std::string hash() const { return golden.empty() ? identity : sha256(identity + golden); }
+    std::string hash() const {
+        const std::string data = golden + weights_file + inputs_file;
+        return data.empty() ? identity : sha256(identity + data);
+    }
 
     const Candidate* candidate;
     std::string_view name;
     json::Document document;
     Graph graph;
     std::string identity;
+    std::string weights_file, inputs_file;
     std::string golden;                    // A hash of its data, if it has any.
     std::vector<const Candidate*> equals;  // Those that it stands for, and its own.
     std::optional<Level> level_in_tree;    // The highest, if the tree has it.
@@ -58,7 +72,7 @@ struct NewCase {
 };
 
 // Each graph once, or once for each set of golden data that it came with.
-std::vector<NewCase> distinct_new_cases(const std::vector<Input>& inputs) {
+std::vector<NewCase> distinct_new_cases(const std::vector<Input>& inputs, const fs::path& tree) {
     std::vector<NewCase> new_cases;
     std::map<std::string, std::size_t> seen;
     for (const bool with_golden : {true, false}) {
@@ -67,7 +81,7 @@ std::vector<NewCase> distinct_new_cases(const std::vector<Input>& inputs) {
                 if (candidate.golden.empty() == with_golden) {
                     continue;
                 }
-                NewCase new_case(candidate, input.name);
+                NewCase new_case(candidate, input.name, tree);
                 const auto [known, is_new] = seen.emplace(new_case.hash(), new_cases.size());
                 if (is_new) {
                     seen.emplace(new_case.identity, new_cases.size());
@@ -105,7 +119,9 @@ void find_in_tree(std::vector<NewCase>& new_cases, const fs::path& tree, std::ve
         const auto [first, last] = by_identity.equal_range(graph_identity(held.source, held.graph));
         for (auto match = first; match != last; ++match) {
             NewCase& new_case = *match->second;
-            if (new_case.golden.empty() || has_data_of(held, new_case)) {
+            const bool has_its_files = held.metadata.weights_file == new_case.weights_file &&
+                                       held.metadata.inputs_file == new_case.inputs_file;
+            if (has_its_files && (new_case.golden.empty() || has_data_of(held, new_case))) {
                 new_case.level_in_tree =
                     std::max(new_case.level_in_tree, std::optional(held.metadata.level()));
                 new_case.is_claimed = new_case.is_claimed || sidecar.claims().mentions(held.id);
@@ -251,6 +267,12 @@ private:
             ++report_.sampled;
         }
         field("imported_from", new_case.candidate->origin);
+        for (const auto& [key, file] :
+             {std::pair("weights_file", new_case.weights_file), {"inputs_file", new_case.inputs_file}}) {
+            if (!file.empty()) {
+                field(key, file);
+            }
+        }
         for (const auto& [key, value] : given.root().members()) {
             field(key, value);
         }
@@ -308,7 +330,7 @@ std::uint64_t Imported::new_case_count() const {
 }
 
 Imported add_to_tree(const std::vector<Input>& inputs, const Destination& destination) {
-    std::vector<NewCase> new_cases = distinct_new_cases(inputs);
+    std::vector<NewCase> new_cases = distinct_new_cases(inputs, destination.tree);
     if (new_cases.empty()) {
         return {};
     }

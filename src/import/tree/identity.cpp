@@ -28,7 +28,8 @@ public:
         const json::Value* overrides = source.given("is_override_shape_enabled");
         out_.value(overrides != nullptr && !is_default(*overrides));
         if (graph.native != nullptr) {
-            out_.value(source["native"], json::KeyOrder::Sorted).value(order_);
+            write_without_labels(source["native"]);
+            out_.value(order_);
         }
         out_.end_array();
     }
@@ -43,6 +44,28 @@ private:
             order_.push_back(uid);
         }
         return position;
+    }
+
+    void write_without_labels(const json::Value& value) {
+        if (value.is_array()) {
+            out_.begin_array();
+            for (const json::Value& item : value.items()) {
+                write_without_labels(item);
+            }
+            out_.end_array();
+        } else if (value.is_object()) {
+            std::vector<json::Member> members(value.members().begin(), value.members().end());
+            std::erase_if(members, [](const json::Member& member) { return member.key == "label"; });
+            std::ranges::sort(members, {}, &json::Member::key);
+            out_.begin_object();
+            for (const auto& [key, member] : members) {
+                out_.key(key);
+                write_without_labels(member);
+            }
+            out_.end_object();
+        } else {
+            out_.value(value, json::KeyOrder::Sorted);
+        }
     }
 
     void write_settings(const json::Value& object) {

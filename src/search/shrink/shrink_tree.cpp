@@ -57,6 +57,9 @@ Shrunk shrink_failure(const Record& failure, const Discovery& tree, const Fleet&
                                           [&](const Bundle& each) { return each.key_of(failure.case_id); });
     const OpenBundle open(*bundle);
     const Case subject = open.load(*open.find(failure.case_id));
+    if (!subject.metadata.weights_file.empty() || !subject.metadata.inputs_file.empty()) {
+        throw CannotShrink("a model that runs on its user's own files is not shrunk\n" + failure.reason);
+    }
     const auto engine =
         std::ranges::find(fleet.engines(), failure.engine, [](const Engine& each) { return each.info.name; });
     const Trials trials{fleet, options, static_cast<std::size_t>(engine - fleet.engines().begin())};

@@ -314,6 +314,7 @@ def test_our_own_plugins_log_imports_back_to_the_same_problems(tree, tmp_path, v
     assert f"oneDNN v{version}." in (tmp_path / "log").read_text()
     bring(tmp_path / "back", "log")
     assert len(cases_in(tree)) == 15
-    assert {problem(case) for case in cases_in(tmp_path / "back")} == {
+    # With AVX-512, oneDNN also logs a reorder of its own.
+    assert {problem(case) for case in cases_in(tmp_path / "back") if "Reorder" not in case.key} == {
         problem(case) for case in cases_in(tree)
     }

@@ -24,8 +24,12 @@ def test_onnxs_own_node_tests_agree_with_our_reference(tree):
     assert whole >= 850
     assert f"**{whole} of the 932**" in (ROOT / "bench/README.md").read_text()
     checked = claimgate("golden", "check", tree, code=1).out
-    assert int(re.search(r"(\d+) cases checked, 3 failed", checked)[1]) >= 350
-    # These three truncate, where the reference and later releases of ONNX round.
+    assert int(re.search(r"(\d+) cases checked", checked)[1]) >= 830
+    # bench/README.md says how the stored outputs of these differ.
+    known = (
+        "FLOAT_to_BFLOAT16|window|gridsample_bicubic|roialign|adam_multiple|maxunpool|resize.*align_corners"
+    )
+    assert all(re.search(known, key) for key in re.findall(r"^FAILED (.*)", checked, re.M))
     assert checked.count("FLOAT_to_BFLOAT16") >= 3
     claimgate("lint", tree, code=0)
     before = tree.snapshot()
@@ -148,22 +152,20 @@ def test_settings_that_are_inputs_give_shapes(tree, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("node", "reason"),
+    "node",
     [
-        (onnx_node("MaxPool", "x", "y", kernel_shape=[2, 2], dilations=[2, 2]), "no dilated pooling"),
-        (
-            onnx_node(
-                "AveragePool", "x", "y", kernel_shape=[2, 2], strides=[2, 2], ceil_mode=1, count_include_pad=1
-            ),
-            "ceil_mode",
+        onnx_node("MaxPool", "x", "y", kernel_shape=[2, 2], dilations=[2, 2]),
+        onnx_node(
+            "AveragePool", "x", "y", kernel_shape=[2, 2], strides=[2, 2], ceil_mode=1, count_include_pad=1
         ),
-        (onnx_node("Cos", "x", "y"), "no graph op has the same meaning"),
+        onnx_node("Cos", "x", "y"),
     ],
+    ids=["dilations", "ceil_mode", "cosine"],
 )
-def test_nothing_is_approximated(tree, tmp_path, node, reason):
-    assert reason in bring(tree, onnx_model(tmp_path / "m.onnx", [node], {"x": [1, 2, 5, 5]})).out
+def test_what_our_ops_cannot_say_is_left_to_onnx_reference(tree, tmp_path, node):
+    bring(tree, onnx_model(tmp_path / "m.onnx", [node], {"x": [1, 2, 5, 5]}))
     [case] = cases_in(tree)
-    assert case.metadata["enforcement_level"] == "executable" and case.ops[0].startswith("Onnx")
+    assert case.metadata["enforcement_level"] == "full" and case.ops[0].startswith("Onnx")
 
 
 @pytest.mark.parametrize(

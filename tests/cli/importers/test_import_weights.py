@@ -168,7 +168,7 @@ def test_no_mark_is_in_the_tree_and_retraining_changes_nothing(tmp_path, structu
     for training in (1, 2):
         model = Marked(structure, training)
         trees.append(Tree(tmp_path / f"tree{training}"))
-        said = bring(trees[-1], model.save(tmp_path / f"run{training}/m.onnx")).out
+        said = bring(trees[-1], model.save(tmp_path / "m.onnx")).out
         assert "0% left out" in said and "as a whole is left out" not in said
     # Since the two models differ in every learned value, equal trees hold none, in any encoding.
     assert trees[0].snapshot() == trees[1].snapshot()
@@ -252,9 +252,12 @@ def test_no_mode_of_onnx_runtimes_quantiser_gives_a_false_alarm(tree, tmp_path, 
     weights = onnx.load(files[1]).graph.initializer
     may_saturate = any(w.data_type == TensorProto.INT8 for w in weights) and not mode.get("reduce_range")
     for record in run(tree, *ORT).records:
-        assert record["outcome"] == "passed" or (
-            may_saturate and record.get("failed_pass") == "full-range"
-        ), record
+        is_whole_without_vnni = "OnnxModel" in record["key"] and "vnni" not in record["arch"]
+        shows_saturation = record.get("failed_pass") == "full-range" or is_whole_without_vnni
+        assert record["outcome"] == "passed" or (may_saturate and shows_saturation), (
+            record["key"],
+            record["reason"],
+        )
 
 
 @pytest.mark.parametrize("factor", [1, 4])

@@ -27,7 +27,8 @@ def results(tree, *flags, code=0):
     return [record for record in run(tree, *ORT, *flags, code=code).records if record["engine"] == "ORT_CPU"]
 
 
-def test_an_op_with_no_meaning_is_run_and_never_called_verified(tree, cosine):
+def test_an_op_with_no_reference_is_run_and_never_called_verified(tree, tmp_path):
+    bring(tree, onnx_model(tmp_path / "m.onnx", [onnx_node("RandomNormalLike", "x", "y")], {"x": [2, 3]}))
     result = run(tree, *ORT, code=0)
     assert "0 verified, 1 only ran" in result.out
     assert [record["cleared"] for record in result.records] == ["executable"]
@@ -113,7 +114,9 @@ def test_a_quantised_matmul_is_verified_on_both_engines(tree, tmp_path):
     ]
     bring(tree, onnx_model(tmp_path / "m.onnx", nodes, {"x": [8, 32]}, constants))
     [fused] = [case for case in cases_in(tree) if "Matmul" in case.ops and len(case.ops) > 1]
-    assert {record["key"]: record["cleared"] for record in results(tree)}[fused.key] == "full"
+    # The whole model saturates on a CPU without VNNI.
+    in_parts = results(tree, "--filter=*-*OnnxModel*")
+    assert {record["key"]: record["cleared"] for record in in_parts}[fused.key] == "full"
 
     require(NEWER_ONEDNN.exists(), "oneDNN 3")
     flags = ("--plugin", "onednn", "--engine-library", NEWER_ONEDNN, "--engine", "ONEDNN_ENGINE")

@@ -1,0 +1,1 @@
+claimgate_layer(programs claimgate_import)

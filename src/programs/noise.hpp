@@ -1,0 +1,20 @@
+#pragma once
+
+#include "programs/value.hpp"
+
+// Errors are carried through a program by sampling them. docs/programs.md gives the method.
+namespace claimgate::programs {
+
+// How many standard deviations of the noisy runs an element may be from the exact one.
+inline constexpr double allowed_deviations = 10;
+
+// Moves each element of each noisy run by up to its error.
+void add_noise(Value& value, const Buffer<double>& errors, std::uint64_t seed);
+
+// What storing each element in the data's own type may lose.
+Buffer<double> errors_of_storing(const Data& data);
+
+// The standard deviation of each element over the noisy runs. It is infinite if some run is not finite.
+Buffer<double> deviations_of(const Value& value);
+
+}  // namespace claimgate::programs

@@ -1,0 +1,209 @@
+#include "programs/program.hpp"
+
+#include <mutex>
+#include <ranges>
+
+#include "base/checked.hpp"
+#include "programs/noise.hpp"
+
+namespace claimgate::programs {
+namespace {
+
+// In another order, which keeps token ids valid. Reals are halved too, since a sum ignores their order.
+Data other_than(const Data& data) {
+    Buffer<double> numbers = data.numbers();
+    std::ranges::rotate(numbers, numbers.begin() + divide_up(std::ssize(numbers), 3));
+    for (double& number : numbers) {
+        number /= data.is_real() ? 2 : 1;
+    }
+    return data.with_numbers(numbers);
+}
+
+bool fits_a_tensor(const Data& data) {
+    return data.stored_type() != DataType::Unset && product(data.dims) > 0 && data.dims.size() <= max_rank;
+}
+
+// The nodes that give the wanted values, in an order that keeps few alive. One that reads only constants
+// waits for its first reader, or every dequantised weight would be alive at once.
+std::vector<std::size_t> schedule_of(const onnx::Graph& graph, std::set<std::string> wanted) {
+    std::vector<std::size_t> needed;
+    for (std::size_t index = graph.nodes.size(); index-- > 0;) {
+        const onnx::Node& node = graph.nodes[index];
+        if (std::ranges::any_of(node.outputs,
+                                [&](const std::string& name) { return wanted.contains(name); })) {
+            needed.push_back(index);
+            std::ranges::copy(importing::values_read_by(std::array{&node}),
+                              std::inserter(wanted, wanted.end()));
+        }
+    }
+    std::set<std::string> constants;
+    for (const onnx::Tensor& constant : graph.constants) {
+        constants.insert(constant.name);
+    }
+    std::map<std::string, std::size_t> waiting;
+    std::vector<std::size_t> order;
+    for (const std::size_t index : std::views::reverse(needed)) {
+        const onnx::Node& node = graph.nodes[index];
+        const std::vector<std::string> reads = importing::values_read_by(std::array{&node});
+        if (node.outputs.size() == 1 &&
+            std::ranges::all_of(reads, [&](const std::string& name) { return constants.contains(name); })) {
+            waiting[node.outputs.front()] = index;
+            continue;
+        }
+        for (const std::string& name : reads) {
+            if (const auto maker = waiting.extract(name)) {
+                order.push_back(maker.mapped());
+            }
+        }
+        order.push_back(index);
+    }
+    std::ranges::copy(std::views::values(waiting), std::back_inserter(order));
+    return order;
+}
+
+}  // namespace
+
+bool is_program(const Graph& graph) {
+    return graph.is_only_native() && graph.native->onnx;
+}
+
+std::shared_ptr<importing::OnnxPython> borrow_python(const std::optional<std::string>& interpreter) {
+    // The interpreter is the same throughout a process.
+    static std::mutex mutex;
+    static std::vector<std::unique_ptr<importing::OnnxPython>> idle;
+    const std::lock_guard lock(mutex);
+    if (idle.empty()) {
+        idle.push_back(std::make_unique<importing::OnnxPython>(interpreter));
+    }
+    importing::OnnxPython* taken = idle.back().release();
+    idle.pop_back();
+    return {taken, [](importing::OnnxPython* python) {
+                const std::lock_guard returning(mutex);
+                idle.emplace_back(python);
+            }};
+}
+
+Program::Program(const Graph& graph, const std::optional<std::string>& interpreter)
+    : graph_(graph), python_(borrow_python(interpreter)), nodes_(form(), *python_) {}
+
+Program::Values Program::given_values(const TensorViews& inputs) const {
+    Values values;
+    const onnx::Graph& graph = form().graph;
+    for (const auto* tensors : {&graph.inputs, &graph.constants}) {
+        for (const onnx::Tensor& tensor : *tensors) {
+            Data data{tensor.type, tensor.dims.value_or(Dims())};
+            if (tensor.uid) {
+                data.bytes = inputs.at(*tensor.uid);
+            } else if (tensor.bytes) {
+                data.bytes = std::as_bytes(std::span(*tensor.bytes));
+            }
+            values[tensor.name] = Value::same_in_each_run(data, tensors == &graph.constants || !tensor.uid);
+        }
+    }
+    return values;
+}
+
+std::vector<Value> Program::evaluate(std::size_t index, std::vector<Value> operands,
+                                     std::vector<bool> is_used, const numerics::Settings& settings) {
+    constexpr std::uint64_t seeds_of_a_node = 1 << 16;
+    try {
+        return nodes_.evaluate(form().graph.nodes[index], std::move(operands), std::move(is_used), settings,
+                               index * seeds_of_a_node);
+    } catch (const Interrupted&) {
+        throw;
+    } catch (const importing::OnnxIsMissing&) {
+        throw;
+    } catch (const Error& error) {
+        throw Error(sformat("at {}, {}", describe_node(form(), index), error.what()));
+    }
+}
+
+void Program::walk(Values values, const std::set<std::string>& wanted, const numerics::Settings& settings,
+                   const Visit& visit) {
+    const std::vector<onnx::Node>& nodes = form().graph.nodes;
+    const std::vector<std::size_t> order = schedule_of(form().graph, wanted);
+    std::map<std::string, int> readers;
+    for (const std::size_t index : order) {
+        for (const std::string& name : importing::values_read_by(std::array{&nodes[index]})) {
+            ++readers[name];
+        }
+    }
+    for (const std::size_t index : order) {
+        std::vector<Value> operands;
+        for (const std::string& name : importing::values_read_by(std::array{&nodes[index]})) {
+            operands.push_back(--readers[name] > 0 ? values.at(name) : values.extract(name).mapped());
+        }
+        std::vector<std::string> names = nodes[index].outputs;
+        std::erase(names, "");
+        std::vector<bool> is_used(names.size());
+        std::transform(names.begin(), names.end(), is_used.begin(), [&](const std::string& name) {
+            return readers.contains(name) || wanted.contains(name);
+        });
+        std::vector<Value> results = evaluate(index, std::move(operands), std::move(is_used), settings);
+        for (std::size_t i = 0; i < names.size(); ++i) {
+            Value& value = results.at(i);
+            if (!value.is_constant && !value.is_unknown && fits_a_tensor(value.exact())) {
+                values_[names[i]] =
+                    Known{onnx::Tensor{names[i], value.exact().type, value.exact().dims}, index};
+            }
+            if (wanted.contains(names[i]) && !visit(names[i], value)) {
+                return;
+            }
+            if (readers.contains(names[i])) {
+                values[names[i]] = std::move(value);
+            }
+        }
+    }
+}
+
+std::map<Uid, Expectation> Program::expect(const TensorViews& inputs, const numerics::Settings& settings) {
+    const onnx::Graph& graph = form().graph;
+    Values values = given_values(inputs);
+    for (const onnx::Tensor& input : graph.inputs) {
+        if (Value& value = values.at(input.name);
+            graph.nodes.size() > 1 && input.uid && fits_a_tensor(value.exact())) {
+            const Data other = other_than(value.exact());
+            value.runs[run_on_other_inputs] =
+                std::ranges::equal(other.numbers(), value.exact().numbers()) ? value.exact() : other;
+        }
+    }
+    std::map<std::string, Uid> uids;
+    std::set<std::string> wanted;
+    for (const onnx::Tensor& output : graph.outputs) {
+        if (output.uid) {
+            uids[*wanted.insert(output.name).first] = *output.uid;
+        }
+    }
+    std::map<Uid, Expectation> expected;
+    walk(std::move(values), wanted, settings, [&](const std::string& name, const Value& value) {
+        expected.try_emplace(uids.at(name), value, graph_.tensor(uids.at(name)));
+        return true;
+    });
+    return expected;
+}
+
+void Program::follow(const TensorViews& inputs, const std::map<std::string, std::span<const std::byte>>& seen,
+                     const numerics::Settings& settings,
+                     const std::function<bool(const std::string& name, const Value& expected)>& judge) {
+    std::set<std::string> wanted;
+    std::ranges::copy(std::views::keys(seen), std::inserter(wanted, wanted.end()));
+    std::uint64_t seed = 0;
+    walk(given_values(inputs), wanted, settings, [&](const std::string& name, Value& value) {
+        if (!judge(name, value)) {
+            return false;
+        }
+        value = Value::same_in_each_run(
+            {.type = value.exact().type, .dims = value.exact().dims, .bytes = seen.at(name)});
+        // The engine's next node may have had it before it was rounded.
+        add_noise(value, errors_of_storing(value.exact()), --seed);
+        return true;
+    });
+}
+
+std::string describe_node(const onnx::Model& form, std::size_t index) {
+    const onnx::Node& node = form.graph.nodes.at(index);
+    return sformat("node {} ({})", node.label.empty() ? std::to_string(index + 1) : '"' + node.label + '"',
+                   node.op);
+}
+
+}  // namespace claimgate::programs

@@ -1,0 +1,65 @@
+#pragma once
+
+#include <set>
+
+#include "graph/native.hpp"
+#include "programs/expectation.hpp"
+#include "programs/node_evaluator.hpp"
+
+// The reference for a graph that only its native form describes, such as a whole model. docs/programs.md says
+// how it is judged.
+namespace claimgate::programs {
+
+bool is_program(const Graph& graph);
+
+// Takes an idle interpreter that has the onnx package, or a new one, and gives it back when it ends.
+std::shared_ptr<importing::OnnxPython> borrow_python(const std::optional<std::string>& interpreter);
+
+// Everything throws an Error, which is OnnxIsMissing if that is the cause.
+class Program {
+public:
+    Program(const Graph& graph, const std::optional<std::string>& interpreter);
+
+    const onnx::Model& form() const { return *graph_.native->onnx; }
+    importing::OnnxPython& python() const { return *python_; }
+
+    // By uid.
+    std::map<Uid, Expectation> expect(const TensorViews& inputs, const numerics::Settings& settings);
+
+    // What is known of a value once expect() has come past it.
+    struct Known {
+        onnx::Tensor tensor;
+        std::size_t maker;  // Counts the form's nodes.
+    };
+    // Those that depend on the inputs and fit a tensor, by name.
+    const std::map<std::string, Known>& values() const { return values_; }
+
+    // Evaluates up to each of the values that `seen` has from an engine, and goes on from the engine's own.
+    // Ends once `judge` says false.
+    void follow(const TensorViews& inputs, const std::map<std::string, std::span<const std::byte>>& seen,
+                const numerics::Settings& settings,
+                const std::function<bool(const std::string& name, const Value& expected)>& judge);
+
+    bool has_used_onnx_reference() const { return nodes_.has_used_onnx_reference; }
+
+private:
+    using Values = std::map<std::string, Value>;
+    // May replace a value that was wanted. Says whether to go on.
+    using Visit = std::function<bool(const std::string&, Value&)>;
+
+    Values given_values(const TensorViews& inputs) const;
+    void walk(Values values, const std::set<std::string>& wanted, const numerics::Settings& settings,
+              const Visit& visit);
+    std::vector<Value> evaluate(std::size_t index, std::vector<Value> operands, std::vector<bool> is_used,
+                                const numerics::Settings& settings);
+
+    const Graph& graph_;
+    std::shared_ptr<importing::OnnxPython> python_;
+    NodeEvaluator nodes_;
+    std::map<std::string, Known> values_;
+};
+
+// Such as `node "/layer1/Conv" (Conv)`.
+std::string describe_node(const onnx::Model& form, std::size_t index);
+
+}  // namespace claimgate::programs

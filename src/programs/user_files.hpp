@@ -1,0 +1,17 @@
+#pragma once
+
+#include <set>
+
+#include "catalog/case.hpp"
+#include "import/onnx/python.hpp"
+
+namespace claimgate::programs {
+
+// Those that the case's metadata names.
+std::vector<fs::path> user_files_of(const Case& subject);
+
+// Fills the buffers of a whole model's real weights and inputs, and says which those are. Throws an Error
+// that names the file.
+std::set<Uid> read_user_files(const Case& subject, importing::OnnxPython& python, const TensorSpans& buffers);
+
+}  // namespace claimgate::programs

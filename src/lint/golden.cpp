@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <fstream>
 
-#include "numerics/compare.hpp"
 #include "graph/native.hpp"
+#include "numerics/compare.hpp"
 #include "numerics/reference.hpp"
 #include "tensor/number_format.hpp"
 

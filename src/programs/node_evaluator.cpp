@@ -75,7 +75,7 @@ void add_run(const Step& step, std::span<const Value> operands, std::size_t run,
 }  // namespace
 
 Site NodeEvaluator::site_of(const onnx::Node& node, std::span<const Value> operands) {
-    Site site{{model_.ir_version, model_.opsets, {.nodes = {node}}}};
+    Site site{onnx::Model{model_.ir_version, model_.opsets, onnx::Graph{.nodes = {node}}}};
     onnx::Node& own = site.model.graph.nodes.front();
     const std::vector<std::string> reads = importing::values_read_by(std::array{&node});
     // With names that go by position, the nodes of equal layers need one inference. Subgraphs keep theirs.

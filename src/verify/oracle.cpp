@@ -41,6 +41,21 @@ double bytes_of_an_answer(const Graph& graph) {
     return 2 * sizeof(double) * sum_over_outputs(graph, &Tensor::element_count);
 }
 
+void require_user_files(const Case& subject) {
+    for (const fs::path& file : programs::user_files_of(subject)) {
+        if (!programs::is_program(subject.graph)) {
+            throw Unverifiable(Outcome::BadCase,
+                               "only a whole model can have a weights_file or an inputs_file");
+        }
+        if (!fs::exists(file) || hash_in_lfs_pointer(file)) {
+            throw Unverifiable(Outcome::BadGoldenData,
+                               sformat("{} is missing, or is a Git LFS pointer; fetch it, or import the "
+                                       "model with --seeded-weights",
+                                       file.string()));
+        }
+    }
+}
+
 constexpr double room_for_answers = 48 << 20;
 
 }  // namespace
@@ -110,18 +125,7 @@ GoldenFiles::State Oracle::choose() {
     if (!compares_ && golden == NotPulled && case_.graph.is_only_native()) {
         throw Unverifiable(Outcome::GoldenNotPulled, "run `dvc pull` to fetch its inputs");
     }
-    for (const fs::path& file : programs::user_files_of(case_)) {
-        if (!programs::is_program(case_.graph)) {
-            throw Unverifiable(Outcome::BadCase,
-                               "only a whole model can have a weights_file or an inputs_file");
-        }
-        if (!fs::exists(file) || hash_in_lfs_pointer(file)) {
-            throw Unverifiable(Outcome::BadGoldenData,
-                               sformat("{} is missing, or is a Git LFS pointer; fetch it, or import the "
-                                       "model with --seeded-weights",
-                                       file.string()));
-        }
-    }
+    require_user_files(case_);
     uses_golden_outputs_ = compares_ && golden == Complete;
     if (uses_golden_outputs_ || !compares_) {
         return golden;

@@ -119,6 +119,12 @@ std::string why_no_reference(const ShapedModel& model, const OnnxExcerpt& excerp
     return "";
 }
 
+Depth depth_of_program(const ShapedModel& model, const OnnxExcerpt& excerpt, bool has_outputs) {
+    const std::string why = has_outputs ? why_no_reference(model, excerpt)
+                                        : "each output is empty, or its size depends on the data";
+    return why.empty() ? Depth() : Depth{Level::Executable, why};
+}
+
 // False if it is not known which values are valid.
 bool choose_fill(CaseBuilder& builder, Uid uid, const ShapedModel& model, const OnnxExcerpt& excerpt,
                  const std::string& name) {
@@ -256,9 +262,7 @@ Candidate opaque_case(const ShapedModel& model, const OnnxExcerpt& excerpt, cons
     if (!has_valid_inputs) {
         candidate.depth = {Level::Buildable, "it is not known which values are valid for one of its inputs"};
     } else if (candidate.depth.level == Level::Executable) {
-        const std::string why =
-            writes.empty() ? "the size of each output depends on the data" : why_no_reference(model, excerpt);
-        candidate.depth = why.empty() ? Depth() : Depth{Level::Executable, why};
+        candidate.depth = depth_of_program(model, excerpt, !writes.empty());
     }
     return candidate;
 }

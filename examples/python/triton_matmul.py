@@ -45,10 +45,12 @@ def kernel(
 
 
 def accepts(a: torch.Tensor, b: torch.Tensor, out: torch.Tensor) -> bool:
-    return a.dim() == 2 and a.dtype == b.dtype == out.dtype and a.dtype in (torch.float32, torch.float16)
+    is_one_matrix = out.numel() == out.shape[-2] * out.shape[-1]
+    return is_one_matrix and a.dtype == b.dtype == out.dtype and a.dtype in (torch.float32, torch.float16)
 
 
 @engine.op("Matmul", accepts=accepts)
 def matmul(a: torch.Tensor, b: torch.Tensor, out: torch.Tensor) -> None:
+    a, b, out = (each.view(each.shape[-2:]) for each in (a, b, out))
     grid = tuple(triton.cdiv(extent, TILE) for extent in out.shape)
     kernel[grid](a, b, out, (*a.shape, b.shape[1]), a.stride(), b.stride(), out.stride(), TILE)

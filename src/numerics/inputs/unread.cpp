@@ -20,7 +20,8 @@ const Node* attention_with_cache(const Graph& graph, Uid uid) {
     const std::array ports{sdpa->key_side().lengths, sdpa->key_side().cumulative_lengths,
                            sdpa->other(uid == sdpa->k ? "page_table_k" : "page_table_v")};
     const auto is_computed = [&](op::Port port) { return port && graph.tensor(*port).is_virtual; };
-    return std::ranges::any_of(ports, &op::Port::has_value) && std::ranges::none_of(ports, is_computed)
+    return std::ranges::any_of(ports, [](op::Port port) { return port.has_value(); }) &&
+                   std::ranges::none_of(ports, is_computed)
                ? &*node
                : nullptr;
 }

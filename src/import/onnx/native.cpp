@@ -91,8 +91,14 @@ std::string as_label(std::string name) {
 // Empty if the reference of src/programs can evaluate every node.
 std::string why_no_reference(const ShapedModel& model, const OnnxExcerpt& excerpt) {
     const auto is_real = [&](const std::string& name) { return is_floating(model[name].type()); };
-    for (const std::string& name : excerpt.outputs) {
-        // Its bytes are compared, which allows for no rounding.
+    std::vector<std::string> rounded = excerpt.outputs;
+    for (const onnx::Node* node : excerpt.nodes) {
+        if (node->op == "QuantizeLinear") {
+            rounded.insert(rounded.end(), node->outputs.begin(), node->outputs.end());
+        }
+    }
+    for (const std::string& name : rounded) {
+        // The reference has only its bytes, which allows for no rounding.
         if (model[name].type() == DataType::Unset && onnx::bits_of(model[name].element) > 0 &&
             std::ranges::any_of(values_read_by(excerpt.nodes), is_real)) {
             return sformat("reals that are rounded to {} cannot be compared",

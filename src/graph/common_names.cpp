@@ -36,9 +36,10 @@ std::string common_name(const Graph& graph) {
     static const std::map<std::string_view, std::string_view> compounds{
         {"reduce max + sub + exp + reduce add + div", "softmax"},
         {"reduce max + sub + exp + reduce add + log + sub", "log softmax"}};
-    if (graph.nodes.size() > 1 && graph.native && graph.native->onnx &&
-        graph.native->onnx->graph.nodes.size() == 1) {
-        return graph.native->onnx->graph.nodes.front().op;
+    const onnx::Model* form = graph.native ? graph.native->program() : nullptr;
+    if (graph.nodes.size() > 1 && form != nullptr && form->graph.nodes.size() == 1) {
+        const onnx::Node& own = form->graph.nodes.front();
+        return native::is_torch(*form) ? std::string(native::torch_op_name(own)) : own.op;
     }
     std::string names;
     for (const Node& node : graph.nodes) {

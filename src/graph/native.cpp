@@ -57,6 +57,16 @@ onnx::Model parse_onnx(const json::Value& form, const Graph& graph) {
 
 }  // namespace native
 
+std::string native_json_of(const onnx::Model& program) {
+    json::Writer out;
+    if (native::is_torch(program)) {
+        native::write_torch(out.begin_object().key("torch"), program);
+    } else {
+        onnx::write_model(out.begin_object().key("onnx"), program);
+    }
+    return out.end_object().text();
+}
+
 Native parse_native(const json::Value& source, const Graph& graph) {
     Native forms;
     for (const auto& [kind, form] : source.members()) {
@@ -65,6 +75,8 @@ Native parse_native(const json::Value& source, const Graph& graph) {
         }
         if (kind == "onnx") {
             forms.onnx = native::parse_onnx(form, graph);
+        } else if (kind == "torch") {
+            forms.torch = native::parse_torch(form, graph);
         } else if (kind == "onednn") {
             forms.onednn = native::parse_onednn(form, graph);
         } else if (kind == "not_as_logged") {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "graph/native_onednn.hpp"
-#include "onnx/model.hpp"
+#include "graph/native_torch.hpp"
 
 namespace claimgate {
 
@@ -9,11 +9,23 @@ namespace claimgate {
 // nodes, which say what it means.
 struct Native {
     std::optional<claimgate::onnx::Model> onnx;
+    std::optional<claimgate::onnx::Model> torch;
     std::optional<native::OnednnProblem> onednn;
     // Why no form can say the problem that oneDNN was given. Its plugin then runs another, by the nodes.
     std::string not_as_logged;
     bool has_unknown_kind = false;  // No engine of ours runs such a form, so a result counts it.
+
+    // The form that is a list of nodes, if there is one.
+    const claimgate::onnx::Model* program() const {
+        if (onnx) {
+            return &*onnx;
+        }
+        return torch ? &*torch : nullptr;
+    }
 };
+
+// The JSON of a graph's key "native", for an ONNX form or a PyTorch form.
+std::string native_json_of(const onnx::Model& program);
 
 // `graph` has its nodes and tensors. Throws an Error with its place.
 Native parse_native(const json::Value& source, const Graph& graph);

@@ -112,7 +112,8 @@ std::vector<Problem> check_golden_files(Graph graph, const GoldenFiles& golden) 
 
 std::optional<std::string> why_no_oracle(const Graph& graph, const GoldenFiles& golden,
                                          const Metadata& metadata) {
-    const bool is_a_program = graph.is_only_native() && graph.native->onnx && !metadata.no_cpu_reference;
+    const bool is_a_program =
+        graph.is_only_native() && graph.native->program() != nullptr && !metadata.no_cpu_reference;
     const auto missing = is_a_program ? std::nullopt : numerics::missing_feature(graph);
     if (!missing && !(metadata.no_cpu_reference && metadata.no_gpu_reference)) {
         return std::nullopt;

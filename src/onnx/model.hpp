@@ -65,6 +65,9 @@ struct Tensor {
     std::optional<Uid> uid;
     std::optional<std::string> bytes;
     std::string label;  // The name that it had in the model which was imported.
+    // Only a PyTorch form has these. Its buffers need not be row-major.
+    Dims strides;
+    std::string gradient_of;
 };
 
 struct Node;

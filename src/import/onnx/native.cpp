@@ -4,6 +4,7 @@
 #include <ranges>
 #include <set>
 
+#include "graph/native.hpp"
 #include "import/onnx/lowering.hpp"
 #include "import/onnx/valid_inputs.hpp"
 
@@ -218,9 +219,7 @@ void add_native_form(CaseBuilder& builder, const ShapedModel& model, const OnnxE
     renamer.rename(graph);
     std::ranges::copy_if(model.form.opsets, std::inserter(form.opsets, form.opsets.end()),
                          [&](const auto& opset) { return renamer.domains.contains(opset.first); });
-    json::Writer out;
-    onnx::write_model(out.begin_object().key("onnx"), form);
-    builder.set_native(out.end_object().text());
+    builder.set_native(native_json_of(form));
 }
 
 Candidate opaque_case(const ShapedModel& model, const OnnxExcerpt& excerpt, const std::string& op,

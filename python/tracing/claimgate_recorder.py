@@ -1,28 +1,29 @@
 """Records the ops that PyTorch runs in this process, for src/import/torch/torch.cpp.
 
-A line is {"count": N, "call": {"op": NAME, "is_pointwise": BOOL, "given": {...}, "results": [...]}}, and
-counts add up. A tensor is its type, dims and strides, and never its contents.
+Each line has a call, which holds a native form, and a count; counts add up. A tensor is its type, dims and
+strides, and never its contents.
 """
 
 import atexit
 import json
 import math
 import os
+import struct
 import sys
 import threading
 import time
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import cache, partial
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import torch
+from claimgate_fills import fills_of, is_among
+from claimgate_form import Form, Json, Op, Unrecordable, arguments_of, listed, name_of, results_of
 from torch.utils._python_dispatch import TorchDispatchMode
-
-Op: TypeAlias = Any
-Json: TypeAlias = Any
+from torch.utils._pytree import tree_map_only
 
 FOLDER = Path(os.environ["CLAIMGATE_TRACE_FOLDER"])
 # PyTorch takes these apart before a mode sees them, and in another way on each device.
@@ -30,14 +31,23 @@ WHOLE_OPS = ("scaled_dot_product_attention", "batch_norm", "group_norm", "layer_
 AUTOGRAD_KEYS = ("AutogradCPU", "AutogradCUDA", "AutogradMPS", "AutogradXPU")
 COMPOSITE = torch._C.DispatchKey.CompositeImplicitAutograd
 KERNEL_KEYS = ("CPU", "CUDA", "CompositeExplicitAutograd", "CompositeExplicitAutogradNonFunctional")
+# These allocate, initialise or view a tensor, so they do not count as ops.
+NO_WORK = (
+    "empty* new_empty* *zeros *zeros_like *ones *ones_like full* new_full arange linspace eye scalar_tensor"
+    " fill zero _foreach_zero rand* normal uniform exponential lift_fresh* detach set resize* _unsafe_view"
+    " unsafe_split* _pin_memory"
+)
 # A number under one of these names is data, such as a step size. It may have come out of a tensor.
-OPERANDS = {"self", "other", "value", "weight", "fill_value", "start", "end", "step"}
+OPERANDS = {"self", "other", "value", "weight", "scalar", "scalars", "lr"}
 SCALED_SUMS = ("add", "sub", "rsub")
 # So are the limits of a clamp, but for those that activations are defined by.
-LIMITS = {"min", "max", "min_val", "max_val"}
 USUAL_LIMITS = (0, 1, -1, 6, math.inf, -math.inf)
+# Their operands hold the state of one library, which no drawn values can stand in for.
+OF_ONE_LIBRARY = "*cudnn* *miopen* *mkldnn* _thnn_* *pack* _scaled_dot_product_* _*_attention_*"
 IS_A_PIECE = "claimgate: piece of a whole op"
 
+modules_of_ops: dict[str, str] = {}  # What must be imported for each custom op that is kept.
+calls: dict[str, str] = {}  # What is written for each form.
 repeats: Counter[str] = Counter()  # Of each call, since it was written.
 repeats_are_due = 0.0  # They are written every second, so that a program which is killed loses few.
 within_whole_op = threading.local()
@@ -47,7 +57,7 @@ def write(call: str, count: int) -> None:
     """At once, since the program may end in any way."""
     # The folder is gone if this process has outlived the command that was traced.
     with suppress(FileNotFoundError), open(FOLDER / f"{os.getpid()}.jsonl", "a") as file:
-        file.write(f'{{"count": {count}, "call": {call}}}\n')
+        file.write(f'{{"call": {call}, "count": {count}, "is_complete": true}}\n')
 
 
 def write_repeats() -> None:
@@ -59,22 +69,14 @@ def write_repeats() -> None:
             write(call, count)
 
 
-def described(value: object, is_operand: bool = False) -> Json:
-    if isinstance(value, torch.Tensor):
-        if value.layout != torch.strided or value.is_nested:
-            return {"type": "sparse or nested tensors"}
-        return {
-            "type": str(value.dtype).removeprefix("torch."),
-            "dims": value.shape,
-            "strides": value.stride(),
-        }
-    if isinstance(value, list | tuple):
-        return [described(item, is_operand) for item in value]
-    if isinstance(value, int | float) and is_operand:
-        return "a number"
-    if isinstance(value, float) and not math.isfinite(value):
-        return str(value)
-    return value if isinstance(value, int | float | str) else None
+def count(call: str) -> None:
+    if call in repeats:
+        repeats[call] += 1
+    else:
+        repeats[call] = 0
+        write(call, 1)
+    if time.monotonic() > repeats_are_due:
+        write_repeats()
 
 
 def has_data(values: Sequence[object]) -> bool:
@@ -86,29 +88,80 @@ def has_data(values: Sequence[object]) -> bool:
     )
 
 
-def arguments_of(op: Op, given: Sequence[object], keywords: dict[str, object]) -> Json:
-    name = op.overloadpacket.__name__
-    arguments = {}
-    for position, argument in enumerate(op._schema.arguments):
-        value = (
-            given[position] if position < len(given) else keywords.get(argument.name, argument.default_value)
-        )
-        is_factor = argument.name == "alpha" and value != 1 and any(word in name for word in SCALED_SUMS)
-        is_limit = argument.name in LIMITS and isinstance(value, int | float) and value not in USUAL_LIMITS
-        arguments[argument.name] = described(value, argument.name in OPERANDS or is_factor or is_limit)
-    return arguments
+def without_data(form: Form, name: str, arguments: dict[str, Any]) -> dict[str, Any]:
+    """A number that may be data becomes an input, or gets a stand-in that some usual inputs are past."""
+    kept = dict(arguments)
+    first = next(
+        (x for each in arguments.values() for x in listed(each) if isinstance(x, torch.Tensor)), None
+    )
+    reach = 0.5 if first is not None and first.is_floating_point() else 3
+    for key, value in arguments.items():
+        is_factor = key == "alpha" and value != 1 and any(word in name for word in SCALED_SUMS)
+        if key in OPERANDS or is_factor:
+            items = [form.add_number(x) if isinstance(x, int | float) else x for x in listed(value)]
+            kept[key] = items if isinstance(value, list | tuple) else items[0]
+        elif key in ("min", "min_val", "max", "max_val") and isinstance(value, int | float):
+            pick, other, step = (min, "max", -reach) if "min" in key else (max, "min", reach)
+            far = arguments.get(other + key[3:])
+            kept[key] = value if value in USUAL_LIMITS else pick(far if far in USUAL_LIMITS else 0, 0) + step
+        elif isinstance(value, float) and first is not None and first.dtype == torch.float64:
+            # A graph's settings are floats.
+            kept[key] = struct.unpack("f", struct.pack("f", value))[0] if abs(value) < 1e38 else value
+    if name == "rms_norm" and kept["eps"] is None:  # Its default has changed.
+        kept["eps"] = torch.finfo(torch.float32).eps
+    return kept
 
 
-def record(name: str, arguments: Json, results: object, is_pointwise: bool = False) -> None:
-    listed = described(results if isinstance(results, list | tuple) else [results], is_operand=True)
-    call = json.dumps({"op": name, "is_pointwise": is_pointwise, "given": arguments, "results": listed})
-    if call in repeats:
-        repeats[call] += 1
-    else:
-        repeats[call] = 0
-        write(call, 1)
-    if time.monotonic() > repeats_are_due:
-        write_repeats()
+def why_not_compared(op: Op, arguments: dict[str, Any]) -> str:
+    if torch.Tag.nondeterministic_seeded in op.tags and name_of(str(op)) not in WHOLE_OPS:
+        return "it draws random numbers"
+    masks = [x for x in listed(arguments.get("indices")) if x is not None and x.dtype == torch.bool]
+    if torch.Tag.dynamic_output_shape in op.tags and (masks or op is not torch.ops.aten.index.Tensor):
+        return "the size of its result depends on the data"
+    return ""
+
+
+def module_of(op_name: str) -> str:
+    """What an engine must import for a custom op. PyTorch knows that of one that is written in Python."""
+    definition = torch._library.custom_ops.OPDEFS.get(op_name.replace(".", "::"))
+    module = definition._init_fn.__module__ if definition else ""
+    return modules_of_ops.get(op_name) or ("" if module == "__main__" else module)
+
+
+def finished(form: Form, is_region: bool, **more: object) -> str:
+    """The call of a form that has all its nodes."""
+    for node in form.json["nodes"]:
+        own_name = node["op"].rpartition(".")[0]
+        if module := module_of(own_name):
+            node["module"] = module
+        elif not own_name.startswith(("aten.", "prims.", "autograd.")):
+            raise Unrecordable(
+                "a custom op must be in a module that an engine can import, which --keep MODULE:NAME names"
+            )
+        elif is_among(name_of(node["op"]), OF_ONE_LIBRARY):
+            raise Unrecordable("its operands hold the state of one library")
+    return json.dumps({"fills": fills_of(form, is_region), "form": form.json} | more)
+
+
+def record(op: Op, arguments: dict[str, Any], results: list[Any], spelling: str = "") -> None:
+    """`spelling` names the gradient of a whole op, for which PyTorch has no op."""
+    form, name = Form(), name_of(str(op))
+    title = name_of(spelling or str(op)) if op.namespace == "aten" else str(op.overloadpacket)
+    remarks = []
+    if name in WHOLE_OPS and arguments.get("dropout_p"):
+        arguments = arguments | {"dropout_p": 0.0}
+        remarks = ["attention's dropout is left out, and PyTorch may choose another kernel without it"]
+    try:
+        node = form.add_node(spelling or str(op), without_data(form, name, arguments), results)
+        key = json.dumps([node, form.json["inputs"], remarks])
+        if key not in calls:
+            why = why_not_compared(op, arguments)
+            form.json["outputs"] = [each for each in node["results"] if each]
+            more = {"name": title, "why_not_compared": why, "is_pointwise": torch.Tag.pointwise in op.tags}
+            calls[key] = finished(form, False, remarks=remarks, **more)
+        count(calls[key])
+    except Unrecordable as reason:
+        count(json.dumps({"name": title, "left_out": str(reason)}))
 
 
 def mark_pieces(result: torch.Tensor, first_number: int) -> None:
@@ -131,19 +184,30 @@ def run_whole(op: Op, *given: object, **keywords: object) -> torch.Tensor:
         result = op._op_dk(COMPOSITE, *given, **keywords)
     finally:
         within_whole_op.is_set = False
-    name, arguments = op.overloadpacket.__name__, arguments_of(op, given, keywords)
-    record(name, arguments, result)
-    if result.grad_fn is not None:
+    arguments = arguments_of(op, given, keywords)
+    record(op, arguments, [result])
+    # Our ops have no gradient of the others, so the kernels that PyTorch runs for it are recorded.
+    name = name_of(str(op))
+    has_own_gradient = arguments.get("training", name != "group_norm") and result.dim() <= 4 + (
+        "norm" in name
+    )
+    if result.grad_fn is not None and has_own_gradient:
         mark_pieces(result, first_number)
-        result.grad_fn.register_prehook(partial(record_backward, name, arguments, described(result)))
+        # Their shapes are enough, and the hook must keep no memory alive.
+        with torch._C._DisableTorchDispatch():
+            shapes = tree_map_only(torch.Tensor, without_memory, arguments | {"result": result})
+        result.grad_fn.register_prehook(partial(enter, record_backward, op, shapes))
     return result
 
 
-def record_backward(
-    name: str, arguments: Json, result: Json, gradients: Sequence[torch.Tensor | None]
-) -> None:
+def without_memory(tensor: torch.Tensor) -> torch.Tensor:
+    return torch.empty_strided(tensor.shape, tensor.stride(), dtype=tensor.dtype, device="meta")
+
+
+def record_backward(op: Op, arguments: dict[str, Any], gradients: Sequence[torch.Tensor | None]) -> None:
     if gradients[0] is not None:
-        record(f"{name}_backward", arguments | {"result": result, "grad_output": described(gradients[0])}, [])
+        spelling = f"autograd.{name_of(str(op))}_backward.default"
+        record(op, arguments | {"grad_output": gradients[0]}, [], spelling)
 
 
 def is_a_piece() -> bool:
@@ -160,6 +224,37 @@ def is_only_composite(op: Op) -> bool:
     return op.namespace == "aten" and has_kernel(COMPOSITE) and not any(map(has_kernel, KERNEL_KEYS))
 
 
+@cache
+def does_work(op: Op) -> bool:
+    is_view = op.is_view or torch.Tag.inplace_view in op.tags
+    draws_a_mask = op is torch.ops.aten.bernoulli_.float
+    is_none = op.namespace == "aten" and is_among(name_of(str(op)), NO_WORK)
+    return not (is_view or draws_a_mask or is_none or op.namespace in ("prim", "profiler"))
+
+
+def dispatch(mode: TorchDispatchMode, op: Op, given: Sequence[object], keywords: dict[str, Any]) -> object:
+    if not isinstance(op, torch._ops.OpOverload):
+        return op(*given, **keywords)
+    # Under inference_mode, nothing has taken such ops apart yet.
+    if is_only_composite(op):
+        if op.overloadpacket.__name__ in WHOLE_OPS:
+            return run_whole(op, *given, **keywords)
+        with mode:
+            return op._op_dk(COMPOSITE, *given, **keywords)
+    returned = op(*given, **keywords)
+    if does_work(op) and not is_a_piece() and has_data([*given, returned]):
+        arguments = arguments_of(op, given, keywords)
+        results = results_of(op, arguments, returned)
+        if any(isinstance(each, torch.Tensor) and each.numel() for each in results):
+            record(op, arguments, results)
+    return returned
+
+
+def call(function: Callable[..., Any], *given: object, **keywords: object) -> Any:  # noqa: ANN401
+    """PyTorch enters this file through here. Once Dynamo is in use, one that it passes over replaces it."""
+    return function(*given, **keywords)
+
+
 class Recorder(TorchDispatchMode):  # type: ignore[misc]
     supports_higher_order_operators = True
 
@@ -167,33 +262,18 @@ class Recorder(TorchDispatchMode):  # type: ignore[misc]
     def _should_skip_dynamo(cls) -> bool:
         return False  # Or the first op would import it, even from within its own import.
 
+    @classmethod
+    def ignore_compile_internals(cls) -> bool:
+        return True  # Or Dynamo would capture nothing.
+
     def __torch_dispatch__(
         self, op: Op, _: object, given: Sequence[object] = (), keywords: Json = None
     ) -> object:
-        keywords = keywords or {}
-        if not isinstance(op, torch._ops.OpOverload):
-            return op(*given, **keywords)
-        # Under inference_mode, nothing has taken such ops apart yet.
-        if is_only_composite(op):
-            if op.overloadpacket.__name__ in WHOLE_OPS:
-                return run_whole(op, *given, **keywords)
-            with self:
-                return op._op_dk(COMPOSITE, *given, **keywords)
-        results = op(*given, **keywords)
-        if (
-            not op.is_view
-            and op.namespace not in ("prim", "profiler")
-            and not is_a_piece()
-            and has_data([*given, results])
-        ):
-            name = op.overloadpacket.__name__
-            record(
-                name if op.namespace == "aten" else f"{op.namespace}.{name}",
-                arguments_of(op, given, keywords),
-                results,
-                torch.Tag.pointwise in op.tags,
-            )
-        return results
+        return call(dispatch, self, op, given, keywords or {})
+
+
+def enter(function: Callable[..., Any], *given: object, **keywords: object) -> object:
+    return call(function, *given, **keywords)
 
 
 def start_in_this_thread(*_: object) -> None:
@@ -204,7 +284,7 @@ def start_in_this_thread(*_: object) -> None:
 library = torch.library.Library("aten", "IMPL")
 for whole_op in (getattr(torch.ops.aten, name).default for name in WHOLE_OPS):
     for key in AUTOGRAD_KEYS:
-        library.impl(whole_op, partial(run_whole, whole_op), key)
+        library.impl(whole_op, partial(enter, run_whole, whole_op), key)
 Recorder().__enter__()
 threading.setprofile(start_in_this_thread)
 atexit.register(write_repeats)

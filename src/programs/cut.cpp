@@ -22,7 +22,8 @@ std::set<std::string> read_after(const onnx::Graph& graph, std::size_t end) {
 std::set<std::string> within_integer_kernels(const onnx::Graph& graph) {
     std::set<std::string> names;
     for (const onnx::Node& node : std::views::reverse(graph.nodes)) {
-        const bool selects = is_exact(node) || node.op == "MaxPool" || node.op == "Relu" || node.op == "Clip";
+        const bool selects =
+            is_exact_in_onnx(node) || node.op == "MaxPool" || node.op == "Relu" || node.op == "Clip";
         if (node.op == "DequantizeLinear") {
             names.insert(node.outputs.at(0));
         } else if (node.op == "QuantizeLinear" ||
@@ -41,6 +42,10 @@ std::optional<Cut> cut_of(const Graph& whole, const Program& program, std::size_
     const std::set<std::string> hidden = within_integer_kernels(form.graph);
     form.graph.nodes.resize(end);
     form.graph.outputs.clear();
+    // The engine then runs the nodes of a gradient as they stand.
+    for (onnx::Tensor& input : form.graph.inputs) {
+        input.gradient_of.clear();
+    }
 
     Cut cut{whole};
     Node& node = cut.graph.nodes.front();
@@ -61,9 +66,7 @@ std::optional<Cut> cut_of(const Graph& whole, const Program& program, std::size_
     }
     node.other_keys = {OtherKey{"input_tensor_uids", json::Writer().value(node.reads).text()},
                        OtherKey{"output_tensor_uids", json::Writer().value(node.writes).text()}};
-    json::Writer native;
-    onnx::write_model(native.begin_object().key("onnx"), form);
-    cut.graph.other_keys = {OtherKey{"native", native.end_object().text()}};
+    cut.graph.other_keys = {OtherKey{"native", native_json_of(form)}};
     cut.text = write_graph(cut.graph);
     cut.graph = parse_graph(json::Document(cut.text, "a cut").root());
     return cut;

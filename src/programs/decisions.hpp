@@ -6,13 +6,25 @@
 // it. So the noisy runs push such a node's operands as far as an engine's may lie.
 namespace claimgate::programs {
 
+// How a node's results may change by whole steps. They also do if they are integers or booleans.
+struct Decision {
+    bool compares = false;  // Its two operands.
+    bool rounds = false;    // To whole reals.
+    bool converts = false;  // To another type, which may be an integer's.
+    bool is_inexact =
+        false;  // It rounds a quotient or a threshold first, so even exact operands leave doubt.
+    bool jumps = false;
+    std::optional<std::int64_t> ranked_axis;  // Along which it orders elements. It may count from the end.
+    std::optional<std::size_t> only_operand;  // If no other bears on the decision.
+};
+
 // `results` are those of the exact run.
-bool decides(const onnx::Node& node, std::span<const Value> results);
+bool decides(const Decision& decision, std::span<const Value> results);
 
 // `place` counts the node's operands, since two that are compared must go opposite ways.
-Value pushed(const Value& operand, const onnx::Node& node, std::size_t place);
+Value pushed(const Value& operand, const Decision& decision, std::size_t place);
 
 // Takes the push back out of a result, but leaves each decision that it changed.
-void relax(Value& result, const onnx::Node& node);
+void relax(Value& result, const Decision& decision);
 
 }  // namespace claimgate::programs

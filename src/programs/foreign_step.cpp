@@ -5,6 +5,11 @@
 namespace claimgate::programs {
 namespace {
 
+// Only Python reads such a value, so it has had no noise.
+bool is_complex(const Data& data) {
+    return data.type == onnx::Type::Complex64 || data.type == onnx::Type::Complex128;
+}
+
 Buffer<double> errors_of_rounding(const Data& result) {
     const Buffer<double> numbers = result.numbers();
     Buffer<double> errors = errors_of_storing(result);
@@ -54,16 +59,12 @@ Buffer<double> errors_of_any_op(const Data& result, std::span<const Data> inputs
 
 }  // namespace
 
-Step foreign_step(const Site& site, importing::OnnxPython& python) {
-    onnx::Model model = site.model;
-    for (std::size_t index = 0; index < model.graph.outputs.size(); ++index) {
-        model.graph.outputs[index].type = site.result(index).element;
-    }
-    const bool computes = !is_exact(site.node());
-    return [&python, computes, encoded = onnx::encode_model(model)](std::span<const Data> inputs,
-                                                                    bool wants_errors) {
+Step foreign_step(importing::PythonHelper& python, std::string_view package, std::string node,
+                  bool is_exact) {
+    return [&python, package, computes = !is_exact, encoded = std::move(node)](std::span<const Data> inputs,
+                                                                               bool wants_errors) {
         json::Writer request;
-        request.begin_object().field("do", "evaluate");
+        request.begin_object().field("package", package).field("do", "evaluate");
         request.field("widens", computes || std::ranges::any_of(inputs, &Data::is_widened));
         std::vector<std::span<const std::byte>> attachments{std::as_bytes(std::span(encoded))};
         request.key("inputs").begin_array();
@@ -72,14 +73,14 @@ Step foreign_step(const Site& site, importing::OnnxPython& python) {
             request.field("is_widened", input.is_widened).field("is_opaque", input.is_opaque).end_object();
             attachments.push_back(input.bytes);
         }
-        importing::OnnxPython::Reply reply = python.ask(request.end_array(), attachments);
+        importing::PythonHelper::Reply reply = python.ask(request.end_array(), attachments);
 
         std::vector<Result> results;
         for (const json::Value& described : reply.document.root()["results"].items()) {
             const Data like{described["type"].word(onnx::types), described["dims"].integers(),
                             described.flag("is_widened"), described.flag("is_opaque")};
             Result result{like.with_bytes(std::move(reply.attachments.at(results.size())))};
-            if (wants_errors && computes && like.is_real()) {
+            if (wants_errors && (computes || std::ranges::any_of(inputs, is_complex)) && like.is_real()) {
                 result.errors = errors_of_any_op(result.data, inputs);
             }
             results.push_back(std::move(result));

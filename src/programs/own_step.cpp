@@ -1,4 +1,3 @@
-#include "import/onnx/lowering.hpp"
 #include "numerics/inputs.hpp"
 #include "numerics/reference.hpp"
 #include "numerics/reference/stages.hpp"
@@ -18,29 +17,16 @@ Data with_nibbles_unpacked(const Data& data, const Tensor& tensor) {
     return data.with_bytes(std::move(unpacked));
 }
 
-importing::OnnxNode used_part_of(const Site& site) {
-    importing::OnnxNode node = importing::OnnxNode::of(site.inferred->form.graph.nodes.at(0));
-    for (std::size_t index = 0; index < site.is_used.size(); ++index) {
-        if (!site.is_used[index]) {
-            std::ranges::replace(node.outputs, site.inferred->form.graph.outputs[index].name, std::string());
-        }
-    }
-    return node;
-}
-
 class OwnStep {
 public:
-    OwnStep(const Site& site, const numerics::Settings& settings)
-        : site_(site),
-          node_(used_part_of(site)),
-          meaning_(importing::OnnxLowering(*site.inferred, false).meaning_of(node_)),
-          settings_(settings) {
+    OwnStep(Meaning meaning, bool is_exact, const numerics::Settings& settings)
+        : meaning_(std::move(meaning)), computes_(!is_exact), settings_(settings) {
         if (const auto feature = numerics::missing_feature(meaning_.graph)) {
             throw Error("the reference lacks " + *feature);
         }
         settings_.gives_usual_errors = true;
         std::set<Uid> bound;
-        for (const auto& [name, uid] : meaning_.tensors) {
+        for (const auto& [uid, place] : meaning_.operands) {
             bound.insert(uid);
         }
         std::vector<const Tensor*> others = meaning_.graph.inputs();
@@ -54,28 +40,20 @@ public:
         TensorViews views = views_of(constants_);
         std::set<Uid> widened;
         std::vector<Data> held;
-        for (std::size_t port = 0; port < node_.inputs.size(); ++port) {
-            if (const auto bound = meaning_.tensors.find(node_.inputs[port]);
-                bound != meaning_.tensors.end()) {
-                const std::vector<onnx::Tensor>& all = site_.model.graph.inputs;
-                const Data& data =
-                    inputs[std::ranges::find(all, site_.node().inputs[port], &onnx::Tensor::name) -
-                           all.begin()];
-                const Tensor& tensor = graph.tensor(bound->second);
-                views[tensor.uid] =
-                    held.emplace_back(tensor.type == DataType::Int4 ? with_nibbles_unpacked(data, tensor)
-                                                                    : data)
-                        .bytes;
-                if (data.is_widened) {
-                    widened.insert(tensor.uid);
-                }
+        for (const auto& [uid, place] : meaning_.operands) {
+            const Data& data = inputs[place];
+            const Tensor& tensor = graph.tensor(uid);
+            views[uid] =
+                held.emplace_back(tensor.type == DataType::Int4 ? with_nibbles_unpacked(data, tensor) : data)
+                    .bytes;
+            if (data.is_widened) {
+                widened.insert(uid);
             }
         }
-
-        const bool computes = !is_exact(site_.node());
         std::map<Uid, Output> outputs;
         for (const Tensor* tensor : graph.outputs()) {
-            outputs.try_emplace(tensor->uid, *tensor, computes || !widened.empty(), computes && wants_errors);
+            outputs.try_emplace(tensor->uid, *tensor, computes_ || !widened.empty(),
+                                computes_ && wants_errors);
         }
         numerics::Operands operands(graph, views, widened);
         numerics::run_nodes(graph.nodes, operands, settings_, [&](Uid uid, const Box& box, Array& tile) {
@@ -85,13 +63,13 @@ public:
         });
 
         std::vector<Result> results;
-        for (const onnx::Tensor& declared : site_.inferred->form.graph.outputs) {
-            if (!meaning_.tensors.contains(declared.name)) {
+        for (const auto& [uid, dims] : meaning_.results) {
+            if (!uid) {
                 results.push_back({Data{.is_opaque = true}});
                 continue;
             }
-            Output& output = outputs.at(meaning_.tensors.at(declared.name));
-            output.data.dims = (*site_.inferred)[declared.name].dims.value();
+            Output& output = outputs.at(*uid);
+            output.data.dims = dims;
             results.push_back({output.data.with_bytes(std::move(output.bytes)), std::move(output.errors)});
         }
         return results;
@@ -123,23 +101,17 @@ private:
         Buffer<double> errors;
     };
 
-    const Site& site_;
-    importing::OnnxNode node_;
-    importing::OnnxMeaning meaning_;
+    Meaning meaning_;
+    bool computes_;
     numerics::Settings settings_;
     TensorData constants_;
 };
 
 }  // namespace
 
-Step own_step(const Site& site, const numerics::Settings& settings) {
-    return std::bind_front(&OwnStep::run, std::make_shared<const OwnStep>(site, settings));
-}
-
-bool is_exact(const onnx::Node& node) {
-    const bool combines = std::ranges::count(node.attributes, "reduction", &onnx::Attribute::name) > 0;
-    return (importing::only_moves(node.op) && !combines) || node.op == "Constant" || node.op == "Dropout" ||
-           node.op == "TopK" || (node.op.find("Sequence") != std::string::npos && node.op != "SequenceMap");
+Step own_step(Meaning meaning, bool is_exact, const numerics::Settings& settings) {
+    return std::bind_front(&OwnStep::run,
+                           std::make_shared<const OwnStep>(std::move(meaning), is_exact, settings));
 }
 
 }  // namespace claimgate::programs

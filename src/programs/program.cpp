@@ -5,6 +5,7 @@
 
 #include "base/checked.hpp"
 #include "programs/noise.hpp"
+#include "tensor/layout.hpp"
 
 namespace claimgate::programs {
 namespace {
@@ -17,6 +18,20 @@ Data other_than(const Data& data) {
         number /= data.is_real() ? 2 : 1;
     }
     return data.with_numbers(numbers);
+}
+
+Data in_row_major_order(const Data& data, const Dims& strides) {
+    if (strides == packed_strides(data.dims)) {
+        return data;
+    }
+    const std::int64_t size = element_size(data.stored_type());
+    TensorBytes bytes(product(data.dims) * size);
+    for_each_run(data.dims, {packed_strides(data.dims), strides}, [&](const StridedRun& run) {
+        for (std::int64_t i = 0; i < run.length; ++i) {
+            std::copy_n(&data.bytes[run.at(1, i) * size], size, &bytes[run.at(0, i) * size]);
+        }
+    });
+    return data.with_bytes(std::move(bytes));
 }
 
 bool fits_a_tensor(const Data& data) {
@@ -64,20 +79,20 @@ std::vector<std::size_t> schedule_of(const onnx::Graph& graph, std::set<std::str
 }  // namespace
 
 bool is_program(const Graph& graph) {
-    return graph.is_only_native() && graph.native->onnx;
+    return graph.is_only_native() && graph.native->program() != nullptr;
 }
 
-std::shared_ptr<importing::OnnxPython> borrow_python(const std::optional<std::string>& interpreter) {
+std::shared_ptr<importing::PythonHelper> borrow_python(const std::optional<std::string>& interpreter) {
     // The interpreter is the same throughout a process.
     static std::mutex mutex;
-    static std::vector<std::unique_ptr<importing::OnnxPython>> idle;
+    static std::vector<std::unique_ptr<importing::PythonHelper>> idle;
     const std::lock_guard lock(mutex);
     if (idle.empty()) {
-        idle.push_back(std::make_unique<importing::OnnxPython>(interpreter));
+        idle.push_back(std::make_unique<importing::PythonHelper>(interpreter));
     }
-    importing::OnnxPython* taken = idle.back().release();
+    importing::PythonHelper* taken = idle.back().release();
     idle.pop_back();
-    return {taken, [](importing::OnnxPython* python) {
+    return {taken, [](importing::PythonHelper* python) {
                 const std::lock_guard returning(mutex);
                 idle.emplace_back(python);
             }};
@@ -94,6 +109,7 @@ Program::Values Program::given_values(const TensorViews& inputs) const {
             Data data{tensor.type, tensor.dims.value_or(Dims())};
             if (tensor.uid) {
                 data.bytes = inputs.at(*tensor.uid);
+                data = tensor.strides.empty() ? data : in_row_major_order(data, tensor.strides);
             } else if (tensor.bytes) {
                 data.bytes = std::as_bytes(std::span(*tensor.bytes));
             }
@@ -104,14 +120,14 @@ Program::Values Program::given_values(const TensorViews& inputs) const {
 }
 
 std::vector<Value> Program::evaluate(std::size_t index, std::vector<Value> operands,
-                                     std::vector<bool> is_used, const numerics::Settings& settings) {
+                                     const std::vector<bool>& is_used, const numerics::Settings& settings) {
     constexpr std::uint64_t seeds_of_a_node = 1 << 16;
     try {
-        return nodes_.evaluate(form().graph.nodes[index], std::move(operands), std::move(is_used), settings,
+        return nodes_.evaluate(form().graph.nodes[index], std::move(operands), is_used, settings,
                                index * seeds_of_a_node);
     } catch (const Interrupted&) {
         throw;
-    } catch (const importing::OnnxIsMissing&) {
+    } catch (const importing::PackageIsMissing&) {
         throw;
     } catch (const Error& error) {
         throw Error(sformat("at {}, {}", describe_node(form(), index), error.what()));
@@ -139,10 +155,12 @@ void Program::walk(Values values, const std::set<std::string>& wanted, const num
         std::transform(names.begin(), names.end(), is_used.begin(), [&](const std::string& name) {
             return readers.contains(name) || wanted.contains(name);
         });
-        std::vector<Value> results = evaluate(index, std::move(operands), std::move(is_used), settings);
+        std::vector<Value> results = evaluate(index, std::move(operands), is_used, settings);
         for (std::size_t i = 0; i < names.size(); ++i) {
             Value& value = results.at(i);
-            if (!value.is_constant && !value.is_unknown && fits_a_tensor(value.exact())) {
+            // What PyTorch only allocates may hold anything.
+            const bool is_defined = nodes[index].op.find("empty") == std::string::npos;
+            if (is_defined && !value.is_constant && !value.is_unknown && fits_a_tensor(value.exact())) {
                 values_[names[i]] =
                     Known{onnx::Tensor{names[i], value.exact().type, value.exact().dims}, index};
             }
@@ -203,7 +221,7 @@ void Program::follow(const TensorViews& inputs, const std::map<std::string, std:
 std::string describe_node(const onnx::Model& form, std::size_t index) {
     const onnx::Node& node = form.graph.nodes.at(index);
     return sformat("node {} ({})", node.label.empty() ? std::to_string(index + 1) : '"' + node.label + '"',
-                   node.op);
+                   native::is_torch(form) ? native::torch_op_name(node) : node.op);
 }
 
 }  // namespace claimgate::programs

@@ -3,6 +3,7 @@
 #include <set>
 
 #include "graph/native.hpp"
+#include "import/onnx/shaped_model.hpp"
 #include "programs/expectation.hpp"
 #include "programs/node_evaluator.hpp"
 
@@ -12,16 +13,16 @@ namespace claimgate::programs {
 
 bool is_program(const Graph& graph);
 
-// Takes an idle interpreter that has the onnx package, or a new one, and gives it back when it ends.
-std::shared_ptr<importing::OnnxPython> borrow_python(const std::optional<std::string>& interpreter);
+// Takes an idle interpreter, or a new one, and gives it back when it ends.
+std::shared_ptr<importing::PythonHelper> borrow_python(const std::optional<std::string>& interpreter);
 
-// Everything throws an Error, which is OnnxIsMissing if that is the cause.
+// Everything throws an Error, which is PackageIsMissing if that is the cause.
 class Program {
 public:
     Program(const Graph& graph, const std::optional<std::string>& interpreter);
 
-    const onnx::Model& form() const { return *graph_.native->onnx; }
-    importing::OnnxPython& python() const { return *python_; }
+    const onnx::Model& form() const { return *graph_.native->program(); }
+    importing::PythonHelper& python() const { return *python_; }
 
     // By uid.
     std::map<Uid, Expectation> expect(const TensorViews& inputs, const numerics::Settings& settings);
@@ -40,7 +41,7 @@ public:
                 const numerics::Settings& settings,
                 const std::function<bool(const std::string& name, const Value& expected)>& judge);
 
-    bool has_used_onnx_reference() const { return nodes_.has_used_onnx_reference; }
+    bool has_used_foreign_reference() const { return nodes_.has_used_foreign_reference; }
 
 private:
     using Values = std::map<std::string, Value>;
@@ -50,11 +51,11 @@ private:
     Values given_values(const TensorViews& inputs) const;
     void walk(Values values, const std::set<std::string>& wanted, const numerics::Settings& settings,
               const Visit& visit);
-    std::vector<Value> evaluate(std::size_t index, std::vector<Value> operands, std::vector<bool> is_used,
-                                const numerics::Settings& settings);
+    std::vector<Value> evaluate(std::size_t index, std::vector<Value> operands,
+                                const std::vector<bool>& is_used, const numerics::Settings& settings);
 
     const Graph& graph_;
-    std::shared_ptr<importing::OnnxPython> python_;
+    std::shared_ptr<importing::PythonHelper> python_;
     NodeEvaluator nodes_;
     std::map<std::string, Known> values_;
 };

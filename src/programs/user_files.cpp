@@ -6,7 +6,7 @@ namespace claimgate::programs {
 namespace {
 
 void read_tensor(const fs::path& file, json::Writer& request, const onnx::Tensor& tensor,
-                 importing::OnnxPython& python, std::span<std::byte> buffer) {
+                 importing::PythonHelper& python, std::span<std::byte> buffer) {
     request.field("file", to_hex(file.string()))
         .field("type", onnx::types[tensor.type])
         .field("dims", tensor.dims);
@@ -19,7 +19,7 @@ void read_tensor(const fs::path& file, json::Writer& request, const onnx::Tensor
         std::ranges::copy(bytes, buffer.begin());
     } catch (const Interrupted&) {
         throw;
-    } catch (const importing::OnnxIsMissing&) {
+    } catch (const importing::PackageIsMissing&) {
         throw;
     } catch (const Error& error) {
         throw Error({file.string()}, error.cause());
@@ -38,7 +38,7 @@ std::vector<fs::path> user_files_of(const Case& subject) {
     return files;
 }
 
-std::set<Uid> read_user_files(const Case& subject, importing::OnnxPython& python,
+std::set<Uid> read_user_files(const Case& subject, importing::PythonHelper& python,
                               const TensorSpans& buffers) {
     const Metadata& metadata = subject.metadata;
     const onnx::Graph& graph = subject.graph.native->onnx->graph;

@@ -37,6 +37,14 @@ Buffer<double> Data::numbers() const {
     return decoded;
 }
 
+Value Value::with_dims(const Dims& dims) const {
+    Value view = *this;
+    for (Data& run : view.runs) {
+        run.dims = dims;
+    }
+    return view;
+}
+
 Value Value::same_in_each_run(const Data& data, bool is_constant) {
     Value value{.is_constant = is_constant};
     value.runs.fill(data);

@@ -43,6 +43,9 @@ struct Value {
 
     static Value same_in_each_run(const Data& data, bool is_constant = false);
 
+    // The same elements.
+    Value with_dims(const Dims& dims) const;
+
     const Data& exact() const { return runs.front(); }
     std::span<Data> noisy() { return std::span(runs).subspan(1, noisy_run_count); }
     std::span<const Data> noisy() const { return std::span(runs).subspan(1, noisy_run_count); }

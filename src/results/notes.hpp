@@ -39,6 +39,8 @@ inline constexpr Note unknown_native_form{"a native form of an unknown kind",
 
 inline constexpr Note by_onnx_reference{
     "onnx.reference", "judged with the help of onnx.reference, which may share code with the engine"};
+inline constexpr Note by_pytorch{
+    "PyTorch in float64", "judged with the help of PyTorch in float64, which may share code with the engine"};
 inline constexpr Note also_node_by_node{
     "also node by node", "also judged node by node, since a small fault would not show in the outputs"};
 inline constexpr Note only_node_by_node{"only node by node",
@@ -48,7 +50,7 @@ inline constexpr std::array fixed_tolerances{configured_tolerance, metadata_tole
 inline constexpr std::array all{
     cpu_stood_in,        bits_differ,       reference_stood_in, configured_tolerance, metadata_tolerance,
     table_tolerance,     own_inputs,        live_rows,          golden_alone,         stored_data_ignored,
-    unknown_native_form, by_onnx_reference, also_node_by_node,  only_node_by_node};
+    unknown_native_form, by_onnx_reference, by_pytorch,         also_node_by_node,    only_node_by_node};
 
 // Why a pass that could show something did not run.
 inline constexpr std::string_view opted_out = "the engine opted out";

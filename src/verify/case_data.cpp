@@ -92,7 +92,13 @@ std::string describe(const std::vector<numerics::Mismatch>& mismatches) {
 }
 
 std::string describe_weakness(const numerics::Comparison& comparison) {
-    return join(comparison.weaknesses, "; ");
+    constexpr std::size_t most_listed = 4;
+    std::vector<std::string> listed = comparison.weaknesses;
+    if (listed.size() > most_listed) {
+        listed.resize(most_listed);
+        listed.back() = sformat("and {} more", comparison.weaknesses.size() - most_listed + 1);
+    }
+    return join(listed, "; ");
 }
 
 }  // namespace claimgate

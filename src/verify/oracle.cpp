@@ -21,7 +21,7 @@ auto blaming(Outcome outcome, Step step) {
         throw;
     } catch (const Unverifiable&) {
         throw;
-    } catch (const importing::OnnxIsMissing& advice) {
+    } catch (const importing::PackageIsMissing& advice) {
         throw Unverifiable(Outcome::NoOracle, advice.what());
     } catch (const Error& error) {
         throw Unverifiable(outcome, error.what());
@@ -43,7 +43,7 @@ double bytes_of_an_answer(const Graph& graph) {
 
 void require_user_files(const Case& subject) {
     for (const fs::path& file : programs::user_files_of(subject)) {
-        if (!programs::is_program(subject.graph)) {
+        if (!programs::is_program(subject.graph) || !subject.graph.native->onnx) {
             throw Unverifiable(Outcome::BadCase,
                                "only a whole model can have a weights_file or an inputs_file");
         }
@@ -191,7 +191,7 @@ void Oracle::draw_ordinary_inputs(const Fills& fills, const TensorSpans& buffers
     }
     std::set<Uid> real;
     if (!programs::user_files_of(case_).empty()) {
-        const auto read = [&](importing::OnnxPython& python) {
+        const auto read = [&](importing::PythonHelper& python) {
             return programs::read_user_files(case_, python, buffers);
         };
         real = program_ ? read(program_->program.python()) : read(*programs::borrow_python(options_.python));

@@ -149,8 +149,9 @@ void Verifier::look_inside(ProgramOracle& oracle, const Engine& engine, const nu
         return;
     }
     Checks& checks = result.checks;
-    if (oracle.program.has_used_onnx_reference()) {
-        checks.notes.emplace_back(notes::by_onnx_reference.phrase);
+    if (oracle.program.has_used_foreign_reference()) {
+        checks.notes.emplace_back(
+            (native::is_torch(oracle.program.form()) ? notes::by_pytorch : notes::by_onnx_reference).phrase);
     }
     if (!result.outcome) {
         checks.notes.push_back(notes::sampled_bound(programs::allowed_deviations * oracle.spread()));

@@ -12,17 +12,27 @@ from claimgate.errors import Declined, Unavailable
 from claimgate.graph import Graph, Node
 from claimgate.pytorch.call import Call, require, used
 from claimgate.pytorch.devices import ACCELERATORS, is_available
+from claimgate.pytorch.form import (
+    Forward,
+    Json,
+    dtype_in,
+    form_of,
+    function_in,
+    inputs_of,
+    numbers_of,
+    strides_of,
+)
 from claimgate.pytorch.ops import FUNCTIONS, calls_of
-from claimgate.pytorch.query import Answer, ask
+from claimgate.pytorch.query import Answer, ask, ask_form
 from claimgate.pytorch.tensors import TorchTensors, converted, dtype_of
 from claimgate.tensor import Buffer, Tensor
 
 OLDEST_VERSION = "2.5"
 FALLBACKS = ("Slow", "MATH")  # How the names of those backends start.
+MOST_RECOMPILATIONS = 64  # Each pass may give a number another value.
 SCALAR_PORTS = ("epsilon", "momentum")
 
 Values = dict[int, torch.Tensor]
-Program = Callable[[Values, dict[int, float]], Values]
 
 
 def _run(calls: list[Node], device_type: str, inputs: Values, scalars: dict[int, float]) -> Values:
@@ -51,6 +61,70 @@ def _inputs_of(graph: Graph) -> list[Tensor]:
     return [tensor for uid, tensor in graph.tensors.items() if uid not in written]
 
 
+class _Nodes:
+    """The plan of a graph that has no PyTorch form."""
+
+    def __init__(self, graph: Graph, arrays: TorchTensors) -> None:
+        self.graph = graph
+        self.function: Callable[..., Any] = partial(_run, calls_of(graph), arrays.device.type)
+
+    def operands(self, views: Values, number_in: Callable[[Tensor], Any]) -> tuple[Any, ...]:
+        inputs = {each.uid: views[each.uid] for each in _inputs_of(self.graph)}
+        return inputs, {each.uid: float(number_in(each)) for each in _scalars_of(self.graph)}
+
+    def run(self, *operands: object) -> Any:  # noqa: ANN401
+        return self.function(*operands)
+
+    def store(self, results: Values, views: Values, arrays: TorchTensors) -> None:
+        for uid, values in results.items():
+            arrays.store(values, self.graph.tensors[uid], views[uid])
+
+
+class _Form:
+    """The plan of one that has. Its calls run as they were recorded."""
+
+    def __init__(self, graph: Graph, form: Json, arrays: TorchTensors) -> None:
+        self.graph, self.form, self.device = graph, form, arrays.device
+        self.forward = Forward(form)
+        self.function: Callable[..., Any] = function_in(self.forward.text)
+
+    def operands(self, views: Values, number_in: Callable[[Tensor], Any]) -> tuple[Any, ...]:
+        values, numbers = {}, numbers_of(self.form)
+        for tensor in inputs_of(self.form):
+            name, uid, layout = tensor["name"], tensor.get("tensor_uid"), (tensor["dims"], strides_of(tensor))
+            if uid is None:  # It is empty, or only its shape counts.
+                values[name] = torch.empty_strided(*layout, dtype=dtype_in(tensor), device=self.device)
+                values[name].untyped_storage().fill_(0)
+            elif name in numbers:
+                values[name] = number_in(self.graph.tensors[uid])
+            else:
+                values[name] = views[uid].as_strided(*layout).detach()
+        return (values,)
+
+    def run(self, values: dict[str, Any]) -> Any:  # noqa: ANN401
+        return self.forward.run(self.function, values, self.device)
+
+    def store(self, results: dict[str, torch.Tensor], views: Values, _: TorchTensors) -> None:
+        # How wide those are differs between devices.
+        statistics = [
+            x["name"]
+            for node in self.form["nodes"]
+            if "_norm" in node["op"]
+            for x in node["results"][1:]
+            if x
+        ]
+        for tensor in (each for each in self.form["outputs"] if "tensor_uid" in each):
+            result = results[tensor["name"]].detach()
+            has_its_type = result.dtype == dtype_in(tensor) or tensor["name"] in statistics
+            if [*result.shape] != tensor["dims"] or not has_its_type:
+                recorded = f"{tensor['dims']} of {dtype_in(tensor)}"
+                raise TypeError(f"PyTorch gives {[*result.shape]} of {result.dtype}, and not {recorded}")
+            views[tensor["tensor_uid"]].as_strided(tensor["dims"], strides_of(tensor)).copy_(result)
+
+
+Plan = _Nodes | _Form
+
+
 class Eager(Engine):
     """Takes what PyTorch can run."""
 
@@ -69,6 +143,10 @@ class Eager(Engine):
 
     def answers(self, graph: Graph) -> list[Answer]:
         self.arrays.select_device()
+        # A node knows how to ask for its backend. Where it takes several, the form's own op must answer.
+        form = form_of(graph)
+        if form and (graph.nodes[0].op not in FUNCTIONS or len(calls_of(graph)) > 1):
+            return [ask_form(form, self.arrays.device)]
         inputs = _inputs_of(graph)
         require(all(scalar in inputs for scalar in _scalars_of(graph)), "a scalar that a node computes")
         return [ask(node, self.arrays, graph.fault is not None) for node in calls_of(graph)]
@@ -76,19 +154,18 @@ class Eager(Engine):
     def query(self, graph: Graph) -> str:
         return " + ".join(answer.implementation for answer in self.answers(graph))
 
-    def build(self, graph: Graph) -> Program:
+    def build(self, graph: Graph) -> Plan:
         self.query(graph)
-        return partial(_run, calls_of(graph), self.arrays.device.type)
+        form = form_of(graph)
+        return _Form(graph, form, self.arrays) if form else _Nodes(graph, self.arrays)
 
-    def execute(self, graph: Graph, plan: Program, buffers: dict[int, Buffer]) -> float:
+    def execute(self, graph: Graph, plan: Plan, buffers: dict[int, Buffer]) -> float:
         with self.arrays.views(graph, buffers) as views:
-            scalars = {each.uid: float(views[each.uid]) for each in _scalars_of(graph)}
-            inputs = {each.uid: views[each.uid] for each in _inputs_of(graph)}
+            operands = plan.operands(views, lambda tensor: views[tensor.uid].item())
             start = self.arrays.clock()
-            outputs = plan(inputs, scalars)
+            results = plan.run(*operands)
             seconds = self.arrays.clock() - start
-            for uid, values in outputs.items():
-                self.arrays.store(values, graph.tensors[uid], views[uid])
+            plan.store(results, views, self.arrays)
         return seconds
 
 
@@ -113,7 +190,7 @@ class Compiled(Eager):
     def query(self, graph: Graph) -> str:
         return "inductor: " + super().query(graph)
 
-    def build(self, graph: Graph) -> Program:
+    def build(self, graph: Graph) -> Plan:
         from torch._inductor.compile_fx import compile_fx
 
         is_built = False
@@ -129,15 +206,21 @@ class Compiled(Eager):
             return run
 
         torch.compiler.reset()  # Or it would soon stop compiling a function that it has seen so often.
-        program: Program = torch.compile(super().build(graph), backend=backend, fullgraph=True, dynamic=False)
-        inputs = {
+        torch._dynamo.config.cache_size_limit = MOST_RECOMPILATIONS
+        plan = super().build(graph)
+        plan.function = torch.compile(plan.function, backend=backend, fullgraph=True)
+        hollow = {
             x.uid: self.arrays.hollow_like(x.shape, x.strides, dtype_of(x.data_type))
             for x in _inputs_of(graph)
         }
         with contextlib.suppress(_CompiledEnough):
-            program(inputs, {x.uid: 1.0 if x.value is None else x.value for x in _scalars_of(graph)})
+            plan.run(*plan.operands(hollow, _any_number_for))
         is_built = True
-        return program
+        return plan
+
+
+def _any_number_for(tensor: Tensor) -> Any:  # noqa: ANN401
+    return torch.tensor(1 if tensor.value is None else tensor.value, dtype=dtype_of(tensor.data_type)).item()
 
 
 def _take_no_shortcuts() -> None:

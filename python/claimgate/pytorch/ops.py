@@ -27,6 +27,15 @@ def matmul(call: Call) -> Results:
     return {"c": torch.matmul(a, b)}
 
 
+def gemm_backend(dtype: torch.dtype, device_type: str) -> str:
+    """Names PyTorch's plain loops, which a CPU gets where neither BLAS nor oneDNN takes the type."""
+    if device_type != "cpu" or dtype in (torch.float32, torch.float64) or dtype.is_complex:
+        return ""
+    kind = {torch.float16: "fp16", torch.bfloat16: "bf16"}.get(dtype)
+    has_onednn = kind and torch.backends.mkldnn.is_available() and torch.backends.mkldnn.enabled
+    return "" if has_onednn and getattr(torch.ops.mkldnn, f"_is_mkldnn_{kind}_supported")() else "SlowGemm"
+
+
 def reduction(call: Call) -> Results:
     mode = call.settings["mode"]
     require(mode != "mul_no_zeros", "a product that passes over zeros")

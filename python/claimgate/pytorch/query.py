@@ -4,7 +4,8 @@ PyTorch has no such question. It says that a kernel is missing only when it is c
 node runs. It chooses backends by the true shapes, so the node also runs on tensors that have no data.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -15,7 +16,18 @@ from claimgate.arrays import check_shape
 from claimgate.errors import Declined
 from claimgate.graph import Node
 from claimgate.pytorch.call import Call, used
-from claimgate.pytorch.ops import FUNCTIONS
+from claimgate.pytorch.form import (
+    Forward,
+    Json,
+    Source,
+    dtype_in,
+    function_in,
+    inputs_of,
+    numbers_of,
+    op_of,
+    reads_of,
+)
+from claimgate.pytorch.ops import FUNCTIONS, gemm_backend
 from claimgate.pytorch.tensors import TorchTensors, dtype_of
 
 SMALL_EXTENT = 2  # The least that is not broadcast.
@@ -37,7 +49,7 @@ PREPARATION = {
 
 @dataclass
 class Answer:
-    backends: list[str]  # Of convolution and attention.
+    backends: list[str]  # Of convolution and attention, and of a matmul that has no real kernel.
     implementation: str
 
 
@@ -110,17 +122,61 @@ class _KernelNames(TorchDispatchMode):  # type: ignore[misc]
         return op(*given, **(keywords or {}))
 
 
-def ask(node: Node, tensors: TorchTensors, is_malformed: bool) -> Answer:
-    """Only PyTorch's "not implemented" is a decline."""
-    function = FUNCTIONS[node.op]
-    miniature, hollow = _Miniature(node, tensors.device), _Hollow(node, tensors)
+@contextmanager
+def _declining_what_is_not_implemented() -> Iterator[None]:
     try:
-        with _KernelNames() as kernels:
-            function(miniature)
+        yield
     except RuntimeError as error:
         if isinstance(error, NotImplementedError) or "not implemented for" in str(error):
             raise Declined("PyTorch: " + str(error).splitlines()[0]) from None
         raise
+
+
+def _in_miniature(argument: Json) -> Json:
+    """A list of integers is taken for sizes."""
+    is_sizes = isinstance(argument, list) and all(isinstance(each, int) for each in argument)
+    return [min(each, SMALL_EXTENT) for each in argument] if is_sizes else argument
+
+
+def ask_form(form: Json, device: torch.device) -> Answer:
+    """Nothing says how to make any op's call small. If PyTorch refuses a miniature, only a run can tell."""
+    nodes = Forward(form).nodes
+    results = [each for node in nodes for each in node["results"] if each]
+    tensors = {each["name"]: each for each in inputs_of(form) + results}
+    numbers, asked, backends = numbers_of(form), set(), set()
+    for node in nodes:
+        reads = list(dict.fromkeys(reads_of(node)))
+        kind = (node["op"], *(tensors[name]["type"] for name in reads))
+        # A custom op need not check what it is given.
+        if kind in asked or "module" in node:
+            continue
+        asked.add(kind)
+        source = Source(reads)
+        source.add(node | {"arguments": {key: _in_miniature(x) for key, x in node["arguments"].items()}})
+        operands = []
+        for tensor in map(tensors.__getitem__, reads):
+            make = torch.ones if "float" in tensor["type"] else torch.zeros
+            small = make(_in_miniature(tensor["dims"]), dtype=dtype_in(tensor), device=device)
+            operands.append(small.item() if tensor["name"] in numbers else small)
+        if not op_of(node).is_view:
+            with suppress(RuntimeError, IndexError, ValueError), _declining_what_is_not_implemented():
+                function_in(source.text([]))(*operands, device)
+        if node["op"].split(".")[1] in ("mm", "bmm", "addmm", "baddbmm"):
+            backends.add(gemm_backend(operands[-1].dtype, device.type))
+    name = nodes[0]["op"].split(".")[1] if len(nodes) == 1 else f"{len(nodes)} ops"
+    return Answer(sorted(backends - {""}), name)
+
+
+def ask(node: Node, tensors: TorchTensors, is_malformed: bool) -> Answer:
+    """Only PyTorch's "not implemented" is a decline."""
+    function = FUNCTIONS[node.op]
+    miniature, hollow = _Miniature(node, tensors.device), _Hollow(node, tensors)
+    with _declining_what_is_not_implemented(), _KernelNames() as kernels:
+        function(miniature)
+    if node.op == "Matmul" and (
+        slow := gemm_backend(miniature.working_type("a", "b", "c", "bias"), tensors.device.type)
+    ):
+        hollow.backends.append(slow)
     if is_malformed or node.op.startswith(("Convolution", "Sdpa")):
         results = function(hollow)
         for port, tensor in used(node.outputs).items():

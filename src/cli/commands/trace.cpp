@@ -21,6 +21,18 @@ class Trace : public Command {
 public:
     void declare(Flags& flags) override {
         target_.declare(flags);
+        flags.call_each("--keep", "MODULE:NAME",
+                        "Also make one case of this function, module or custom op; repeats",
+                        [&](const std::string& word) {
+                            const auto is_plain = [](unsigned char c) {
+                                return std::isalnum(c) != 0 || c >= 0x80 || c == '_' || c == '.' || c == ':';
+                            };
+                            if (split(word, ':').size() != 2 || !std::ranges::all_of(word, is_plain)) {
+                                throw Error(sformat(
+                                    "--keep takes MODULE:NAME, as in model:Attention, and not \"{}\"", word));
+                            }
+                            kept_.push_back(word);
+                        });
         flags.values("command", "-- COMMAND", program_, "The program to run, with its arguments");
     }
 
@@ -33,6 +45,7 @@ public:
         const TemporaryFolder folder;
         const fs::path calls = folder.path() / "calls";
         create_folder(calls);
+        create_folder(folder.path() / "kept");
         const os::Exit ending = run_recorded(folder.path(), calls);
         const int its_code = ending.signal != 0 ? first_signal_status + ending.signal : ending.status;
 
@@ -47,6 +60,15 @@ public:
         } else if (ending.succeeded()) {
             errors.line(error +
                         "the program ran no PyTorch op. Python's -E, -I and -S keep the recorder out.");
+        }
+        for (const std::string& name : kept_) {
+            if (!fs::exists(folder.path() / "kept" / name)) {
+                std::fflush(stdout);
+                errors.safe_lines(
+                    sformat("--keep {}: the program ran no function, module or custom op of that name", name),
+                    error);
+                code = exit_failed;
+            }
         }
         if (!ending.succeeded()) {
             std::fflush(stdout);
@@ -63,11 +85,10 @@ private:
             throw Error("`trace` is not built for Windows");
         }
         const std::string recorder = (python_folder() / "tracing").string();
-        // What torch.compile makes would run no op that could be seen.
         os::Command command{program_,
                             {{"CLAIMGATE_TRACE_FOLDER", calls.string()},
                              {"CLAIMGATE_TRACE_PYTHONPATH", recorder},
-                             {"TORCHDYNAMO_DISABLE", "1"}}};
+                             {"CLAIMGATE_TRACE_KEEP", join(kept_, " ")}}};
         const auto put_first = [&](const char* variable, const std::string& entry) {
             const auto own = os::environment_variable(variable);
             command.environment[variable] = own ? sformat("{}:{}", entry, *own) : entry;
@@ -98,6 +119,7 @@ private:
 
     ImportTarget target_;
     std::vector<std::string> program_;
+    std::vector<std::string> kept_;
 };
 
 const Registration trace_command({"trace", "Run a PyTorch program, and add the ops that it ran to a tree",

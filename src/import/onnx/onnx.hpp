@@ -3,7 +3,7 @@
 #include <set>
 
 #include "import/import.hpp"
-#include "import/onnx/python.hpp"
+#include "import/python_helper.hpp"
 
 namespace claimgate::importing {
 
@@ -26,7 +26,7 @@ private:
     ShapedModel ask(const fs::path& file, const std::map<std::string, std::int64_t>& dims,
                     const fs::path& data_set = {});
     const ReadOptions& options_;
-    OnnxPython python_{options_.python};
+    PythonHelper python_{options_.python};
 };
 
 }  // namespace claimgate::importing

@@ -1,23 +1,19 @@
 #include "import/torch/call.hpp"
 
+#include <ranges>
+
 #include "base/checked.hpp"
 
 namespace claimgate::importing {
 
-std::string_view TorchCall::name() const {
-    std::string_view name = source_["op"].string();
-    name.remove_suffix(name.ends_with('_') && !name.ends_with("__") ? 1 : 0);
-    return name;
-}
-
 double TorchCall::number(std::string_view argument) const {
-    const json::Value& value = given_[argument];
+    const json::Value& value = is_of_kind(argument, "float") ? (*this)[argument]["float"] : (*this)[argument];
     const std::optional<double> spelled = value.is_string() ? parse_number(value.string()) : std::nullopt;
     return spelled ? *spelled : value.number();
 }
 
 Dims TorchCall::for_each_axis(std::string_view argument, std::size_t axes) const {
-    const json::Value& value = given_[argument];
+    const json::Value& value = (*this)[argument];
     const Dims listed = value.is_array() ? value.integers() : Dims{value.integer()};
     if (listed.size() != 1 && listed.size() != axes) {
         throw Error(sformat("{} is {}", argument, describe(listed)));
@@ -33,49 +29,67 @@ std::size_t TorchCall::axis(std::int64_t given, std::size_t rank) {
     return (given + count) % count;
 }
 
-Shape TorchCall::result(std::size_t index) const {
-    if (index >= source_["results"].items().size()) {
-        throw Error("a result is missing");
-    }
-    return shape_of(source_["results"].items()[index]);
+std::string TorchCall::value(std::string_view argument) const {
+    return std::string((*this)[argument][is_tensor(argument) ? "value" : "number"].string());
 }
 
-Shape TorchCall::shape_of(const json::Value& tensor) {
-    using enum DataType;
-    static const std::map<std::string_view, DataType> types{{"float64", Double},
-                                                            {"float32", Float},
-                                                            {"float16", Half},
-                                                            {"bfloat16", BFloat16},
-                                                            {"float8_e4m3fn", Fp8E4M3},
-                                                            {"float8_e5m2", Fp8E5M2},
-                                                            {"float8_e4m3fnuz", Fp8E4M3Fnuz},
-                                                            {"float8_e5m2fnuz", Fp8E5M2Fnuz},
-                                                            {"int8", Int8},
-                                                            {"uint8", UInt8},
-                                                            {"int32", Int32},
-                                                            {"int64", Int64},
-                                                            {"bool", Boolean}};
-    const auto type = types.find(tensor["type"].string());
-    express_if(type != types.end(), sformat("graphs have no {}", tensor["type"].string()));
-    Shape shape{type->second, tensor["dims"].integers(), tensor["strides"].integers()};
-    if (shape.dims.size() != shape.strides.size()) {
-        throw Error("a tensor's dims and strides differ in number");
+Shape TorchCall::result(std::size_t index) const {
+    if (index >= node.outputs.size() || node.outputs[index].empty()) {
+        throw Error("a result is missing");
     }
+    return shape_of(node.outputs[index]);
+}
+
+Shape TorchCall::shape_of(const std::string& name) const {
+    const onnx::Tensor& tensor = values_.at(name);
+    Shape shape{onnx::data_type_of(tensor.type), *tensor.dims, tensor.strides};
+    express_if(shape.type != DataType::Unset,
+               sformat("graphs have no {}", native::torch_name_of(tensor.type)));
     express_if(product(shape.dims) > 0, "a tensor is empty");
     return raised_to_rank(std::move(shape), 1);
 }
 
-Candidate TorchCall::ending_in(CaseBuilder& builder, Uid uid, std::size_t result_index) const {
-    builder.output(uid, "result", result(result_index));
-    return builder.candidate();
+Uid TorchLowering::read_as(const std::string& name, std::string_view argument, const Shape& view) {
+    const Uid uid = input(name, view);
+    values[uid] = call_->value(argument);
+    return uid;
 }
 
-Candidate TorchCall::in_pieces(CaseBuilder& builder, Uid uid, const Shape& shape) const {
-    builder.output(uid, "result", shape);
-    Candidate candidate = builder.candidate();
-    candidate.label = name();
-    candidate.remark = sformat("{} takes several nodes here, so engines run it in pieces", name());
-    return candidate;
+TorchLowering TorchLowering::giving_as(Uid uid, const Shape& view, std::size_t index) {
+    output(uid, "result", view);
+    values[uid] = call_->node.outputs.at(index);
+    return std::move(*this);
+}
+
+bool TorchLowering::is_the_call() const {
+    const auto is_there = [&](const std::string& name) {
+        return unread.contains(name) || std::ranges::count(std::views::values(values), name) > 0;
+    };
+    return call_->node.op.starts_with("aten.") && std::ranges::all_of(call_->node.inputs, is_there) &&
+           std::ranges::all_of(tensors(), [&](const Tensor& tensor) {
+               return !is_written(tensor.uid) || values.contains(tensor.uid);
+           });
+}
+
+TorchLowerings lower(const TorchCall& call) {
+    for (const TorchRules* rules : {&torch_layer_rules(), &torch_norm_rules(), &torch_pointwise_rules()}) {
+        if (const auto rule = rules->find(call.name()); rule != rules->end()) {
+            return rule->second(call);
+        }
+    }
+    throw Inexpressible(no_equivalent);
+}
+
+bool only_moves(const TorchCall& call) {
+    static const std::vector<std::string_view> movers = split(
+        "*index _unsafe_view alias as_strided* cat clone constant_pad_nd detach diagonal* embedding expand "
+        "flip "
+        "gather index_select lift_fresh_copy permute reflection_pad?d repeat replication_pad?d roll select* "
+        "slice* sort split* squeeze stack t topk transpose tril triu unbind unfold unsafe_split* unsqueeze "
+        "view",
+        ' ');
+    return std::ranges::any_of(movers,
+                               [&](std::string_view mover) { return glob_matches(mover, call.name()); });
 }
 
 Shape along_axis(const Shape& vector, std::size_t axis, std::size_t rank) {

@@ -6,29 +6,30 @@
 namespace claimgate::importing::torch {
 namespace {
 
-using Graphs = std::vector<Candidate>;
+using Graphs = TorchLowerings;
 using Direction = op::Convolution::Direction;
 using Pooling = op::Resample::Mode;
 using Reducing = op::Reduction::Mode;
 
 // PyTorch may round a sum to its result's type before the bias joins it.
-Uid with_addend(CaseBuilder& builder, Uid sum, const Shape& addend, DataType type) {
+Uid with_addend(TorchLowering& builder, Uid sum, const char* argument, const Shape& addend, DataType type) {
     builder[sum].type = type;
-    return builder.pointwise(PointwiseMode::Add, {sum, builder.input("bias", addend)});
+    return builder.pointwise(PointwiseMode::Add, {sum, builder.read_as("bias", argument, addend)});
 }
 
 auto matmul(const char* left, const char* right) {
     return [=](const TorchCall& call) -> Graphs {
-        CaseBuilder builder;
+        TorchLowering builder(call);
         const Shape c = call.result();
-        const Uid a = builder.input("a", call.shape(left));
-        Uid sum = builder.matmul(a, builder.input("b", call.shape(right)));
+        const Uid a = builder.read("a", left);
+        Uid sum = builder.matmul(a, builder.read("b", right));
         if (call.has("beta")) {
             express_if(call.is_number("alpha") && call.number("alpha") == 1 && call.number("beta") == 1,
                        "its alpha or beta is not 1");
-            sum = with_addend(builder, sum, raised_to_rank(call.shape("self"), c.dims.size()), c.type);
+            sum =
+                with_addend(builder, sum, "self", raised_to_rank(call.shape("self"), c.dims.size()), c.type);
         }
-        return {call.ending_in(builder, sum)};
+        return {builder.giving(sum)};
     };
 }
 
@@ -55,15 +56,16 @@ Graphs convolution(const TorchCall& call) {
     const bool is_transposed = call["transposed"].boolean();
     const Shape input = call.shape("input");
     const Shape result = call.result();
-    CaseBuilder builder;
-    const Uid x = builder.input("x", input);
+    TorchLowering builder(call);
+    const Uid x = builder.read("x", "input");
     Uid y = builder.convolution(
-        is_transposed ? Direction::Data : Direction::Forward, x, builder.input("w", call.shape("weight")),
+        is_transposed ? Direction::Data : Direction::Forward, x, builder.read("w", "weight"),
         is_transposed ? window_of(call, result, input) : window_of(call, input, result), result);
     if (call.has("bias")) {
-        y = with_addend(builder, y, along_axis(call.shape("bias"), 1, result.dims.size()), result.type);
+        y = with_addend(builder, y, "bias", along_axis(call.shape("bias"), 1, result.dims.size()),
+                        result.type);
     }
-    return {call.ending_in(builder, y)};
+    return {builder.giving(y)};
 }
 
 Graphs convolution_backward(const TorchCall& call) {
@@ -76,23 +78,26 @@ Graphs convolution_backward(const TorchCall& call) {
         return index < call["output_mask"].items().size() && call["output_mask"].items()[index].boolean();
     };
     Graphs graphs;
-    if (CaseBuilder builder; is_wanted(0)) {
-        const Uid gradient = builder.input("dy", dy);
-        const Uid w = builder.input("w", call.shape("weight"));
+    if (TorchLowering builder(call); is_wanted(0)) {
+        builder.pass_over("input");
+        const Uid gradient = builder.read("dy", "grad_output");
+        const Uid w = builder.read("w", "weight");
         const Direction direction = is_transposed ? Direction::Forward : Direction::Data;
+        graphs.push_back(builder.giving(builder.convolution(direction, gradient, w, window, call.result(0))));
+    }
+    if (TorchLowering builder(call); is_wanted(1)) {
+        builder.pass_over("weight");
+        const Uid x = builder.read("x", is_transposed ? "grad_output" : "input");
+        const Uid gradient = builder.read("dy", is_transposed ? "input" : "grad_output");
         graphs.push_back(
-            call.ending_in(builder, builder.convolution(direction, gradient, w, window, call.result(0))));
+            builder.giving(builder.convolution(Direction::Weights, x, gradient, window, call.result(1)), 1));
     }
-    if (CaseBuilder builder; is_wanted(1)) {
-        const Uid x = builder.input("x", image);
-        const Uid dw =
-            builder.convolution(Direction::Weights, x, builder.input("dy", slid), window, call.result(1));
-        graphs.push_back(call.ending_in(builder, dw, 1));
-    }
-    if (CaseBuilder builder; is_wanted(2)) {
+    if (TorchLowering builder(call); is_wanted(2)) {
+        builder.pass_over("input");
+        builder.pass_over("weight");
         const Shape dbias = along_axis(call.result(2), 1, dy.dims.size());
-        builder.output(builder.reduction(Reducing::Add, builder.input("dy", dy), dbias.dims), "dbias", dbias);
-        graphs.push_back(builder.candidate());
+        const Uid sum = builder.reduction(Reducing::Add, builder.read("dy", "grad_output"), dbias.dims);
+        graphs.push_back(builder.giving_as(sum, dbias, 2));
     }
     return graphs;
 }
@@ -133,11 +138,13 @@ auto pooling(std::size_t axes) {
             mode = Pooling::AvgIncludePadding;
         }
         express_if(!call.has("divisor_override"), "it has a divisor of its own");
-        CaseBuilder builder;
-        return {call.ending_in(
-            builder, is_backward
-                         ? builder.pooling_backward(mode, builder.input("dy", y), window, call.result())
-                         : builder.pooling(mode, builder.input("x", x), window, y))};
+        TorchLowering builder(call);
+        if (!is_backward) {
+            return {builder.giving(builder.pooling(mode, builder.read("x", "self"), window, y))};
+        }
+        builder.pass_over("self");
+        return {builder.giving(
+            builder.pooling_backward(mode, builder.read("dy", "grad_output"), window, call.result()))};
     };
 }
 
@@ -151,10 +158,9 @@ Graphs reduced(const TorchCall& call, Reducing mode) {
     for (const std::int64_t axis : axes) {
         kept[TorchCall::axis(axis, kept.size())] = 1;
     }
-    CaseBuilder builder;
-    builder.output(builder.reduction(mode, builder.input("x", x), kept), "result",
-                   {call.result().type, kept});
-    return {builder.candidate()};
+    TorchLowering builder(call);
+    return {builder.giving_as(builder.reduction(mode, builder.read("x", "self"), kept),
+                              {call.result().type, kept})};
 }
 
 auto reduction(Reducing mode) {
@@ -178,14 +184,13 @@ Graphs vector_norm(const TorchCall& call) {
 
 auto lookup(const char* table, const char* indices) {
     return [=](const TorchCall& call) -> Graphs {
-        CaseBuilder builder;
-        const Uid x = builder.input("x", call.shape(table));
+        TorchLowering builder(call);
+        const Uid x = builder.read("x", table);
         const std::size_t axis =
             call.has("dim") ? TorchCall::axis(call["dim"].integer(), builder[x].rank()) : 0;
-        const Uid y =
-            builder.gather(x, builder.input("indices", call.shape(indices)), static_cast<std::int64_t>(axis));
+        const Uid y = builder.gather(x, builder.read("indices", indices), static_cast<std::int64_t>(axis));
         express_if(builder[y].dims == call.result().dims, only_moves_data);
-        return {call.ending_in(builder, y)};
+        return {builder.giving(y)};
     };
 }
 
@@ -193,16 +198,19 @@ auto lookup(const char* table, const char* indices) {
 Graphs attention(const TorchCall& call) {
     constexpr std::size_t rank = 4;
     express_if(call.shape("query").dims.size() <= rank, "its tensors have more than four axes");
+    express_if(call.number("dropout_p") == 0, "it draws random numbers");
     const auto shape = [&](const char* argument) { return raised_to_rank(call.shape(argument), rank); };
     const DataType type = call.shape("query").type;
-    CaseBuilder builder;
-    op::Sdpa sdpa{builder.input("q", shape("query")), builder.input("k", shape("key")),
-                  builder.input("v", shape("value"))};
+    TorchLowering builder(call);
+    const auto read = [&](const char* name, const char* argument) {
+        return builder.read_as(name, argument, shape(argument));
+    };
+    op::Sdpa sdpa{read("q", "query"), read("k", "key"), read("v", "value")};
     if (call.has("attn_mask")) {
         // PyTorch itself turns a boolean mask into one that is added.
         const Shape mask = shape("attn_mask");
-        sdpa.attn_mask =
-            builder.input("mask", mask.type == DataType::Boolean ? Shape{type, mask.dims} : mask);
+        sdpa.attn_mask = mask.type == DataType::Boolean ? builder.input("mask", {type, mask.dims})
+                                                        : read("mask", "attn_mask");
     }
     sdpa.scale_value =
         call.has("scale") ? std::optional(static_cast<float>(call.number("scale"))) : std::nullopt;
@@ -213,19 +221,10 @@ Graphs attention(const TorchCall& call) {
         sdpa.backward = {builder.input("do", shape("grad_output")), builder.inferred("dq", type),
                          builder.inferred("dk", type), builder.inferred("dv", type)};
         builder.add(sdpa);
-    } else {
-        sdpa.o = builder.result();
-        builder.output(builder.add(sdpa).o, "o", raised_to_rank(call.result(), rank));
+        return {builder};
     }
-    Candidate candidate = builder.candidate();
-    if (call.number("dropout_p") != 0) {
-        candidate.remark =
-            "attention's dropout is left out, and PyTorch may choose another kernel without it";
-    } else if (call.shape("query").dims.size() < rank) {
-        candidate.remark =
-            "attention on three axes is given a fourth, and PyTorch may choose another kernel for that";
-    }
-    return {candidate};
+    sdpa.o = builder.result();
+    return {builder.giving_as(builder.add(sdpa).o, raised_to_rank(call.result(), rank))};
 }
 
 }  // namespace
@@ -237,6 +236,7 @@ const TorchRules& torch_layer_rules() {
     using enum op::Reduction::Mode;
     static const TorchRules rules{{"mm", torch::matmul("self", "mat2")},
                                   {"bmm", torch::matmul("self", "mat2")},
+                                  {"matmul", torch::matmul("self", "other")},
                                   {"addmm", torch::matmul("mat1", "mat2")},
                                   {"baddbmm", torch::matmul("batch1", "batch2")},
                                   {"convolution", torch::convolution},

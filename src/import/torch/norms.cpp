@@ -6,57 +6,55 @@ namespace claimgate::importing::torch {
 namespace {
 
 // The call's own, or else one that changes nothing.
-Uid parameter(CaseBuilder& builder, const TorchCall& call, const char* argument, const Dims& dims) {
+Uid parameter(TorchLowering& builder, const TorchCall& call, const char* argument, const Dims& dims) {
     const bool is_scale = std::string_view(argument) == "weight";
     const char* name = is_scale ? "scale" : argument;
     if (call.has(argument)) {
-        return builder.input(name, {call.shape(argument).type, dims});
+        return builder.read_as(name, argument, {call.shape(argument).type, dims});
     }
     return builder.constant(name, is_scale ? 1 : 0,
                             {call.shape(call.has("weight") ? "weight" : "input").type, dims});
 }
 
-Candidate with_input_gradient(CaseBuilder& builder, const TorchCall& call, Uid dx) {
+TorchLowering with_input_gradient(TorchLowering& builder, const TorchCall& call, Uid dx) {
     builder.output(dx, "dx", call.shape("result"));
-    return builder.candidate();
+    return builder;
 }
 
-std::vector<Candidate> batch_norm(const TorchCall& call) {
-    CaseBuilder builder;
-    const Uid x = builder.input("x", call.shape("input"));
+TorchLowerings batch_norm(const TorchCall& call) {
+    TorchLowering builder(call);
+    const Uid x = builder.read("x", "input");
     express_if(builder[x].rank() >= 2, "its input has no channels");
     const Dims channels = per_channel(builder[x].dims);
     const Uid scale = parameter(builder, call, "weight", channels);
     if (call.has("grad_output")) {
         express_if(call["training"].boolean(), "graphs have no gradient of a batchnorm that does not train");
-        const Uid dy = builder.input("dy", call.shape("grad_output"));
+        const Uid dy = builder.read("dy", "grad_output");
         return {with_input_gradient(builder, call, builder.batchnorm_backward(dy, x, scale, true))};
     }
     const Uid bias = parameter(builder, call, "bias", channels);
     if (call["training"].boolean()) {
         const CaseBuilder::Statistics statistics{.saved = true, .running = call.has("running_mean")};
-        return {call.ending_in(builder,
-                               builder.batchnorm_training(x, scale, bias, call.number("eps"), statistics))};
+        return {builder.giving(builder.batchnorm_training(x, scale, bias, call.number("eps"), statistics))};
     }
-    const Uid mean = builder.input("mean", {call.shape("running_mean").type, channels});
-    const Uid variance = builder.input("variance", {call.shape("running_var").type, channels});
-    return {call.ending_in(builder,
-                           builder.batchnorm_inference(x, mean, variance, scale, bias, call.number("eps")))};
+    const Uid mean = builder.read_as("mean", "running_mean", {call.shape("running_mean").type, channels});
+    const Uid variance =
+        builder.read_as("variance", "running_var", {call.shape("running_var").type, channels});
+    return {builder.giving(builder.batchnorm_inference(x, mean, variance, scale, bias, call.number("eps")))};
 }
 
-std::vector<Candidate> layer_norm(const TorchCall& call) {
-    CaseBuilder builder;
-    const Uid x = builder.input("x", call.shape("input"));
+TorchLowerings layer_norm(const TorchCall& call) {
+    TorchLowering builder(call);
+    const Uid x = builder.read("x", "input");
     const std::int64_t axes = std::ssize(call["normalized_shape"].items());
     const Dims row = split_at_last_axes(builder[x].dims, axes).columns;
     const Uid scale = parameter(builder, call, "weight", row);
     if (!call.has("grad_output")) {
         const Uid bias = parameter(builder, call, "bias", row);
-        return {
-            call.ending_in(builder, builder.layernorm(x, scale, bias, call.number("eps"), axes, false).y)};
+        return {builder.giving(builder.layernorm(x, scale, bias, call.number("eps"), axes, false).y)};
     }
     const DataType type = builder[scale].type;
-    const op::LayernormBackward norm{builder.input("dy", call.shape("grad_output")),
+    const op::LayernormBackward norm{builder.read("dy", "grad_output"),
                                      x,
                                      scale,
                                      builder.inferred("mean"),
@@ -69,17 +67,15 @@ std::vector<Candidate> layer_norm(const TorchCall& call) {
     return {with_input_gradient(builder, call, builder.add(norm).dx)};
 }
 
-std::vector<Candidate> rms_norm(const TorchCall& call) {
+TorchLowerings rms_norm(const TorchCall& call) {
     const std::int64_t axes = std::ssize(call["normalized_shape"].items());
     const std::size_t rank = std::max<std::size_t>(call.shape("input").dims.size(), axes + 1);
     const auto shape = [&](const Shape& own) { return raised_to_rank(own, rank); };
-    CaseBuilder builder;
-    const Uid x = builder.input("x", shape(call.shape("input")));
+    TorchLowering builder(call);
+    const Uid x = builder.read_as("x", "input", shape(call.shape("input")));
     const Uid scale = parameter(builder, call, "weight", split_at_last_axes(builder[x].dims, axes).columns);
     if (!call.has("grad_output")) {
-        const double epsilon = call.has("eps") ? call.number("eps") : std::numeric_limits<float>::epsilon();
-        builder.output(builder.rms_norm(x, scale, {}, epsilon), "result", shape(call.result()));
-        return {builder.candidate()};
+        return {builder.giving_as(builder.rms_norm(x, scale, {}, call.number("eps")), shape(call.result()))};
     }
     const op::RmsNormBackward norm{builder.input("dy", shape(call.shape("grad_output"))),
                                    x,
@@ -88,23 +84,22 @@ std::vector<Candidate> rms_norm(const TorchCall& call) {
                                    builder.result(),
                                    builder.inferred("dscale", builder[scale].type)};
     builder.output(builder.add(norm).dx, "dx", shape(call.shape("result")));
-    return {builder.candidate()};
+    return {builder};
 }
 
-std::vector<Candidate> group_norm(const TorchCall& call) {
+TorchLowerings group_norm(const TorchCall& call) {
     const Shape input = call.shape("input");
     express_if(input.dims.size() >= 2, "its input has no channels");
     const bool has_channels_last = input.strides != packed_strides(input.dims) && input.strides[1] == 1;
     Shape view = in_groups(input.dims[0], input.dims[1], product(input.dims), call["num_groups"].integer(),
                            has_channels_last);
     view.type = input.type;
-    CaseBuilder builder;
-    const Uid y = builder.normalized_groups(builder.input("x", view), call.number("eps"));
+    TorchLowering builder(call);
+    const Uid y = builder.normalized_groups(builder.read_as("x", "input", view), call.number("eps"));
     const Dims each{1, view.dims[1], view.dims[2], 1};
     const Uid scaled = builder.pointwise(PointwiseMode::Mul, {y, parameter(builder, call, "weight", each)});
-    return {call.in_pieces(
-        builder, builder.pointwise(PointwiseMode::Add, {scaled, parameter(builder, call, "bias", each)}),
-        view)};
+    return {builder.giving_as(
+        builder.pointwise(PointwiseMode::Add, {scaled, parameter(builder, call, "bias", each)}), view)};
 }
 
 // With the axis of the softmax last.
@@ -112,22 +107,20 @@ Shape by_rows(const TorchCall& call, const Shape& shape) {
     return with_axis_last(shape, TorchCall::axis(call["dim"].integer(), shape.dims.size()));
 }
 
-std::vector<Candidate> softmax(const TorchCall& call) {
-    CaseBuilder builder;
-    const Uid x = builder.input("x", by_rows(call, call.shape("self")));
-    if (call.name() == "_log_softmax") {
-        const Uid y = builder.log_softmax(x, split_at_last_axes(builder[x].dims, 1).rows);
-        return {call.in_pieces(builder, y, by_rows(call, call.result()))};
-    }
-    builder.output(builder.softmax(x), "result", by_rows(call, call.result()));
-    return {builder.candidate()};
+TorchLowerings softmax(const TorchCall& call) {
+    TorchLowering builder(call);
+    const Uid x = builder.read_as("x", "self", by_rows(call, call.shape("self")));
+    const Uid y = call.name() == "_log_softmax"
+                      ? builder.log_softmax(x, split_at_last_axes(builder[x].dims, 1).rows)
+                      : builder.softmax(x);
+    return {builder.giving_as(y, by_rows(call, call.result()))};
 }
 
-std::vector<Candidate> softmax_backward(const TorchCall& call) {
+TorchLowerings softmax_backward(const TorchCall& call) {
     using enum PointwiseMode;
-    CaseBuilder builder;
-    const Uid dy = builder.input("dy", by_rows(call, call.shape("grad_output")));
-    const Uid y = builder.input("y", by_rows(call, call.shape("output")));
+    TorchLowering builder(call);
+    const Uid dy = builder.read_as("dy", "grad_output", by_rows(call, call.shape("grad_output")));
+    const Uid y = builder.read_as("y", "output", by_rows(call, call.shape("output")));
     const Dims rows = split_at_last_axes(builder[y].dims, 1).rows;
     const auto total = [&](Uid terms) { return builder.reduction(op::Reduction::Mode::Add, terms, rows); };
     Uid dx = 0;
@@ -138,7 +131,7 @@ std::vector<Candidate> softmax_backward(const TorchCall& call) {
         dx =
             builder.pointwise(Mul, {y, builder.pointwise(Sub, {dy, total(builder.pointwise(Mul, {dy, y}))})});
     }
-    return {call.in_pieces(builder, dx, by_rows(call, call.result()))};
+    return {builder.giving_as(dx, by_rows(call, call.result()))};
 }
 
 }  // namespace

@@ -2,6 +2,7 @@
 #include <cmath>
 
 #include "import/torch/call.hpp"
+#include "tensor/number_format.hpp"
 
 namespace claimgate::importing::torch {
 namespace {
@@ -9,34 +10,67 @@ namespace {
 // Builds the graph of one pointwise call.
 class Formula {
 public:
-    explicit Formula(const TorchCall& call) : call_(call), rank_(call.result().dims.size()) {}
+    explicit Formula(const TorchCall& call) : call_(call), rank_(call.result().dims.size()), builder_(call) {}
 
-    // A number becomes an input of one element, since the program may give another each time.
+    Uid unconverted(const char* argument) {
+        return builder_.read_as(argument, argument, raised_to_rank(call_.shape(argument), rank_));
+    }
+
+    // A number becomes an input of one element.
     Uid operand(const char* argument) {
         if (call_.is_tensor(argument)) {
-            return builder_.input(argument, raised_to_rank(call_.shape(argument), rank_));
+            return converted(unconverted(argument));
         }
         const DataType result = call_.result().type;
         const bool is_comparison = result == DataType::Boolean && call_.is_tensor("self");
-        return builder_.input(argument, {is_comparison ? call_.shape("self").type : result, Dims(rank_, 1)});
+        const DataType type = is_comparison ? call_.shape("self").type : result;
+        if (!call_.is_number(argument)) {
+            return builder_.read_as(argument, argument, {type, Dims(rank_, 1)});
+        }
+        const double number = call_.number(argument);
+        if (round_to(type, number) == number) {
+            return builder_.constant(argument, number, {type, Dims(rank_, 1)});
+        }
+        const Uid exact = builder_.listed(argument, {number}, {DataType::Float, Dims(rank_, 1)});
+        return is_floating(type) ? builder_.maybe_narrowed(exact, type) : exact;
+    }
+
+    // The graph's gradient takes the forward operand, where PyTorch's takes the result, of the same shape.
+    Uid operand_of_result(const char* argument) {
+        return builder_.input("x", raised_to_rank(call_.shape(argument), rank_));
     }
 
     Uid operator()(PointwiseMode mode, const std::vector<Uid>& operands,
                    const op::PointwiseSettings& settings = {}) {
-        ++nodes_;
         return builder_.pointwise(mode, operands, settings);
     }
 
-    std::vector<Candidate> giving(Uid result) {
-        return {nodes_ > 1 ? call_.in_pieces(builder_, result, call_.result())
-                           : call_.ending_in(builder_, result)};
+    // An inner step, which a kernel may round to its result's 16 bits.
+    Uid step(PointwiseMode mode, const std::vector<Uid>& operands) {
+        const DataType type = call_.result().type;
+        const Uid exact = builder_.pointwise(mode, operands);
+        return is_floating(type) && element_size(type) == 2 ? builder_.maybe_narrowed(exact, type) : exact;
     }
 
+    TorchLowerings giving(Uid result) { return {builder_.giving(result)}; }
+
 private:
+    // PyTorch brings operands to one type first, which may round them.
+    Uid converted(Uid operand) {
+        const DataType own = builder_[operand].type;
+        const DataType result = call_.result().type;
+        const DataType common =
+            result == DataType::Boolean && call_.is_tensor("self") ? call_.shape("self").type : result;
+        if (own == common || own == DataType::Boolean || element_size(own) < element_size(common)) {
+            return operand;
+        }
+        express_if(is_floating(result), "its operands differ in type");
+        return builder_.maybe_narrowed(operand, result);
+    }
+
     const TorchCall& call_;
     std::size_t rank_;
-    CaseBuilder builder_;
-    int nodes_ = 0;
+    TorchLowering builder_;
 };
 
 auto plain(PointwiseMode mode, const std::vector<const char*>& arguments) {
@@ -57,8 +91,9 @@ auto scaled_sum(PointwiseMode mode, const char* first, const char* second) {
         Formula formula(call);
         const Uid a = formula.operand(first);
         const Uid b = formula.operand(second);
-        const Uid scaled =
-            call.is_number("alpha") ? b : formula(PointwiseMode::Mul, {b, formula.operand("alpha")});
+        const Uid scaled = call.is_number("alpha") && call.number("alpha") == 1
+                               ? b
+                               : formula.step(PointwiseMode::Mul, {b, formula.operand("alpha")});
         return formula.giving(formula(mode, {a, scaled}));
     };
 }
@@ -68,21 +103,21 @@ auto update(PointwiseMode mode) {
     return [=](const TorchCall& call) {
         Formula formula(call);
         const Uid self = formula.operand("self");
-        const Uid step = formula(mode, {formula.operand("tensor1"), formula.operand("tensor2")});
-        return formula.giving(formula(PointwiseMode::Add,
-                                      {self, formula(PointwiseMode::Mul, {step, formula.operand("value")})}));
+        const Uid step = formula.step(mode, {formula.operand("tensor1"), formula.operand("tensor2")});
+        return formula.giving(formula(
+            PointwiseMode::Add, {self, formula.step(PointwiseMode::Mul, {step, formula.operand("value")})}));
     };
 }
 
-std::vector<Candidate> interpolation(const TorchCall& call) {
+TorchLowerings interpolation(const TorchCall& call) {
     using enum PointwiseMode;
     Formula formula(call);
     const Uid start = formula.operand("self");
-    const Uid way = formula(Sub, {formula.operand("end"), start});
-    return formula.giving(formula(Add, {start, formula(Mul, {way, formula.operand("weight")})}));
+    const Uid way = formula.step(Sub, {formula.operand("end"), start});
+    return formula.giving(formula(Add, {start, formula.step(Mul, {way, formula.operand("weight")})}));
 }
 
-std::vector<Candidate> power(const TorchCall& call) {
+TorchLowerings power(const TorchCall& call) {
     using enum PointwiseMode;
     express_if(call.is_tensor("self") && call.is_number("exponent"), no_equivalent);
     const double exponent = call.number("exponent");
@@ -91,27 +126,26 @@ std::vector<Candidate> power(const TorchCall& call) {
     Formula formula(call);
     const Uid x = formula.operand("self");
     if (exponent == 2 || exponent == 3) {
-        const Uid square = formula(Mul, {x, x});
-        return formula.giving(exponent == 2 ? square : formula(Mul, {square, x}));
+        return formula.giving(formula(Mul, {exponent == 2 ? x : formula.step(Mul, {x, x}), x}));
     }
     express_if(modes.contains(exponent), "its exponent is not -1, -0.5, 0.5, 1, 2 or 3");
     return formula.giving(formula(modes.at(exponent), {x}));
 }
 
-std::vector<Candidate> conversion(const TorchCall& call) {
+TorchLowerings conversion(const TorchCall& call) {
     const DataType from = call.shape("self").type;
     const DataType to = call.result().type;
     express_if(from != to, only_moves_data);
     express_if(is_floating(to), "PyTorch truncates and wraps, where a graph may round and saturate");
-    return plain(PointwiseMode::Identity, {"self"})(call);
+    Formula formula(call);
+    return formula.giving(formula(PointwiseMode::Identity, {formula.unconverted("self")}));
 }
 
 // The settings of each activation, in either direction, by the names of its arguments.
 op::PointwiseSettings settings_of(const TorchCall& call) {
     const auto setting = [&](const char* argument) {
         express_if(!call.is_tensor(argument), "its limit is a tensor");
-        const bool is_known = call.has(argument) && !call.is_withheld(argument);
-        return is_known ? std::optional(static_cast<float>(call.number(argument))) : std::nullopt;
+        return call.has(argument) ? std::optional(static_cast<float>(call.number(argument))) : std::nullopt;
     };
     const char* low = call.has("min") ? "min" : "min_val";
     const char* high = call.has("max") ? "max" : "max_val";
@@ -120,14 +154,6 @@ op::PointwiseSettings settings_of(const TorchCall& call) {
                                    .relu_lower_clip_slope = setting("negative_slope"),
                                    .elu_alpha = setting("alpha"),
                                    .softplus_beta = setting("beta")};
-    // A limit that may have come from data gets a stand-in, which some of the usual inputs are past.
-    const float reach = is_floating(call.result().type) ? 0.5F : 3;
-    if (call.is_withheld(low)) {
-        settings.relu_lower_clip = std::min(settings.relu_upper_clip.value_or(0), 0.0F) - reach;
-    }
-    if (call.is_withheld(high)) {
-        settings.relu_upper_clip = std::max(settings.relu_lower_clip.value_or(0), 0.0F) + reach;
-    }
     // JSON has no infinity.
     for (auto* limit : {&settings.relu_lower_clip, &settings.relu_upper_clip}) {
         *limit = *limit && std::isfinite(**limit) ? *limit : std::nullopt;
@@ -140,7 +166,6 @@ op::PointwiseSettings settings_of(const TorchCall& call) {
     return settings;
 }
 
-// A backward call may be given the forward result, which has the shape of the input that a graph gives.
 auto activation(PointwiseMode mode) {
     return [=](const TorchCall& call) {
         using enum PointwiseMode;
@@ -151,9 +176,11 @@ auto activation(PointwiseMode mode) {
                 formula(uses_tanh ? GeluApproxTanhFwd : mode, {formula.operand("self")}, settings_of(call)));
         }
         const char* x = call.has("self") ? "self" : (call.has("output") ? "output" : "self_or_result");
-        return formula.giving(formula(uses_tanh ? GeluApproxTanhBwd : mode,
-                                      {formula.operand("grad_output"), formula.operand(x)},
-                                      settings_of(call)));
+        const bool is_result = call.has("output") || (call.has("is_result") && call["is_result"].boolean());
+        return formula.giving(formula(
+            uses_tanh ? GeluApproxTanhBwd : mode,
+            {formula.operand("grad_output"), is_result ? formula.operand_of_result(x) : formula.operand(x)},
+            settings_of(call)));
     };
 }
 

@@ -3,118 +3,103 @@
 #include <algorithm>
 
 #include "base/json_writer.hpp"
-#include "import/torch/call.hpp"
+#include "import/torch/cases.hpp"
+#include "import/tree/naming.hpp"
 #include "logs/lines.hpp"
 
 namespace claimgate::importing {
 namespace {
 
-// Ops that make, copy or pick elements, and compute none.
-constexpr auto torch_movers = std::to_array<std::string_view>({"_local_scalar_dense",
-                                                               "_unsafe_view",
-                                                               "arange",
-                                                               "as_strided*",
-                                                               "cat",
-                                                               "clone",
-                                                               "constant_pad_nd",
-                                                               "copy",
-                                                               "detach",
-                                                               "empty*",
-                                                               "fill",
-                                                               "flip",
-                                                               "full*",
-                                                               "index",
-                                                               "gather",
-                                                               "lift_fresh_copy",
-                                                               "new_*",
-                                                               "ones*",
-                                                               "repeat",
-                                                               "resize",
-                                                               "roll",
-                                                               "scalar_tensor",
-                                                               "select_backward",
-                                                               "set",
-                                                               "slice_backward",
-                                                               "squeeze",
-                                                               "stack",
-                                                               "t",
-                                                               "transpose",
-                                                               "tril",
-                                                               "triu",
-                                                               "unsafe_split*",
-                                                               "unsqueeze",
-                                                               "zero",
-                                                               "zeros*"});
-constexpr auto torch_generators =
-    std::to_array<std::string_view>({"bernoulli", "normal", "rand*", "uniform"});
-
-bool matches_any(std::span<const std::string_view> patterns, std::string_view name) {
-    return std::ranges::any_of(patterns,
-                               [&](std::string_view pattern) { return glob_matches(pattern, name); });
+void add_remark(Findings& findings, const std::string& remark) {
+    if (std::ranges::count(findings.remarks, remark) == 0) {
+        findings.remarks.push_back(remark);
+    }
 }
 
-// Besides those that PyTorch calls pointwise, these take a few steps for each element.
-constexpr auto torch_linear_ops = std::to_array<std::string_view>(
-    {"_foreach_*", "_fused_adam*", "_fused_sgd", "_to_copy",   "all",         "any",
-     "argmax",     "argmin",       "cumsum",     "embedding*", "group_norm*", "index_*",
-     "masked_*",   "max",          "min",        "mse_loss*",  "nll_loss*",   "native_dropout*",
-     "scatter*",   "sort",         "topk",       "upsample_*", "var*"});
-
-// Of the largest tensor, or list of tensors, among these.
-double most_elements_in(const json::Value& values) {  // NOLINT(misc-no-recursion): JSON's depth is bounded.
-    double elements = 0;
-    if (values.is_array()) {
-        for (const json::Value& item : values.items()) {
-            elements += most_elements_in(item);
-        }
-    } else if (values.is_object() && values.given("dims") != nullptr && values.given("strides") != nullptr) {
-        elements = static_cast<double>(product(values["dims"].integers()));
-    } else if (values.is_object()) {
-        for (const json::Member& member : values.members()) {
-            elements = std::max(elements, most_elements_in(member.value));
+// Its ops are also recorded one by one, and counted there.
+void add_region(const json::Value& source, const onnx::Model& form, Findings& findings) {
+    constexpr double most_multiply_adds = 2e11;
+    Candidate candidate = program_case(form, "TorchProgram", source["fills"]);
+    candidate.origin = source.text("region");
+    candidate.title = plain_name(candidate.origin);
+    const native::TorchValues values = native::values_of(form);
+    double arithmetic = 0;
+    for (const onnx::Node& node : form.graph.nodes) {
+        try {
+            const TorchCall call(node, values);
+            for (const TorchLowering& lowering : lower(call)) {
+                arithmetic += arithmetic_in(lowering.finish());
+            }
+        } catch (const Error&) {
+            continue;  // Matmuls and convolutions, which are nearly all of it, have rules.
         }
     }
-    return elements;
+    if (arithmetic > most_multiply_adds && candidate.depth.level == Level::Full) {
+        candidate.depth = {Level::Executable,
+                           sformat("too large to check at full: it takes over {} billion multiply-adds",
+                                   most_multiply_adds / 1e9)};
+    }
+    findings.candidates.push_back(std::move(candidate));
 }
 
-std::vector<Candidate> graphs_of(const TorchCall& call) {
-    express_if(!matches_any(torch_movers, call.name()), only_moves_data);
-    express_if(!matches_any(torch_generators, call.name()), "it draws random numbers");
-    for (const TorchRules* rules : {&torch_layer_rules(), &torch_norm_rules(), &torch_pointwise_rules()}) {
-        if (const auto rule = rules->find(call.name()); rule != rules->end()) {
-            return rule->second(call);
-        }
+// For a call that none of our ops can say.
+Candidate as_program(const json::Value& source, onnx::Model form, const TorchCall& call) {
+    express_if(!call.node.op.starts_with("autograd."), no_equivalent);
+    const std::string why = source.text("why_not_compared");
+    if (!why.empty()) {
+        form.graph.outputs.clear();
     }
-    throw Inexpressible(no_equivalent);
+    Candidate candidate = program_case(form, "Torch" + camel_case(plain_name(call.name())), source["fills"]);
+    if (!why.empty() && candidate.depth.level == Level::Executable) {
+        candidate.depth.why_not_full = why;
+    }
+    return candidate;
+}
+
+void add_op(const json::Value& source, const onnx::Model& form, std::uint64_t count, Findings& findings) {
+    const native::TorchValues values = native::values_of(form);
+    const TorchCall call(form.graph.nodes.front(), values);
+    std::vector<Candidate> made;
+    try {
+        made = cases_in_our_ops(form);
+    } catch (const Error&) {
+        made = {as_program(source, form, call)};
+        const std::optional<double> arithmetic = arithmetic_of(call, values, source.flag("is_pointwise"));
+        made.front().arithmetic = arithmetic.value_or(made.front().arithmetic);
+        findings.ops_of_unknown_size += arithmetic || made.front().depth.level == Level::Full ? 0 : count;
+    }
+    Work work{count};
+    for (Candidate& candidate : made) {
+        candidate.origin = call.node.op;
+        work.arithmetic += static_cast<double>(count) * candidate.arithmetic;
+        findings.candidates.push_back(std::move(candidate));
+    }
+    findings.count(work, made.size());
 }
 
 }  // namespace
 
 void add_torch_call(const json::Value& source, std::uint64_t count, Findings& findings) {
-    const TorchCall call(source);
+    const bool is_region = source.given("region") != nullptr;
+    const std::string name = is_region ? "the region " + source.text("region") : source.text("name");
     const auto leave_out = [&](const std::string& reason) {
-        findings.left_out[{std::string(call.name()), reason}] += count;
-        if (reason == only_moves_data || matches_any(torch_generators, call.name())) {
-            return;
-        }
-        if (source.flag("is_pointwise") || matches_any(torch_linear_ops, call.name())) {
-            findings.arithmetic_left_out += static_cast<double>(count) * most_elements_in(source);
-        } else {
-            findings.ops_of_unknown_size += count;
-        }
+        findings.left_out[{name, reason}] += count;
+        findings.ops_of_unknown_size += count;
     };
+    if (source.given("left_out") != nullptr) {
+        return leave_out(source.text("left_out"));
+    }
     try {
-        Work work{count};
-        std::vector<Candidate> made = graphs_of(call);
-        for (Candidate& candidate : made) {
-            candidate.origin = sformat("aten::{}", call.name());
-            work.arithmetic += static_cast<double>(count) * candidate.arithmetic;
-            if (!candidate.remark.empty() && std::ranges::count(findings.remarks, candidate.remark) == 0) {
-                findings.remarks.push_back(candidate.remark);
-            }
-            findings.candidates.push_back(std::move(candidate));
+        const onnx::Model form = native::parse_torch(source["form"]);
+        express_if(!form.graph.nodes.empty(), "it has no op");
+        if (is_region) {
+            add_region(source, form, findings);
+        } else {
+            add_op(source, form, count, findings);
         }
-        findings.count(work, made.size());
+        for (const json::Value& remark : items_under(source, "remarks")) {
+            add_remark(findings, std::string(remark.string()));
+        }
     } catch (const Inexpressible& reason) {
         leave_out(reason.cause());
     } catch (const Error& error) {
@@ -129,7 +114,7 @@ Findings read_torch_trace(const fs::path& folder) {
     for (const fs::directory_entry& file : fs::directory_iterator(folder)) {
         read_lines(file.path(), {[&](std::string_view text) {
                        // A process that was killed may have left half a line.
-                       if (text.ends_with("]}}")) {
+                       if (text.ends_with(R"("is_complete": true})")) {
                            const json::Document line(std::string(text), "the trace");
                            counts[json::Writer().value(line.root()["call"]).text()] +=
                                line.root()["count"].integer();

@@ -9,17 +9,6 @@ namespace {
 
 constexpr std::size_t longest_name = 64;
 
-std::string camel_case(std::string_view words) {
-    std::string name;
-    for (const std::string_view word : split(words, '_')) {
-        if (!word.empty()) {
-            name += static_cast<char>(std::toupper(static_cast<unsigned char>(word.front())));
-            name += word.substr(1);
-        }
-    }
-    return name;
-}
-
 std::string node_name(const Node& node) {
     const auto* pointwise = std::get_if<op::Pointwise>(&node.op);
     return pointwise == nullptr ? node.op_name()
@@ -55,6 +44,17 @@ void add_settings(std::vector<std::string>& words, const Graph& graph, const Nod
 }
 
 }  // namespace
+
+std::string camel_case(std::string_view words) {
+    std::string name;
+    for (const std::string_view word : split(words, '_')) {
+        if (!word.empty()) {
+            name += static_cast<char>(std::toupper(static_cast<unsigned char>(word.front())));
+            name += word.substr(1);
+        }
+    }
+    return name;
+}
 
 std::string plain_name(std::string_view text) {
     std::string name;

@@ -1,4 +1,4 @@
-#include "import/onnx/python.hpp"
+#include "import/python_helper.hpp"
 
 #include <cstring>
 
@@ -6,18 +6,18 @@
 
 namespace claimgate::importing {
 
-void OnnxPython::start() {
+void PythonHelper::start() {
     try {
-        process_ = std::make_unique<Child>(python_command(interpreter_, "claimgate_onnx.py"));
+        process_ = std::make_unique<Child>(python_command(interpreter_, "claimgate_helper.py"));
     } catch (const std::system_error& failure) {
-        throw OnnxIsMissing(sformat(
-            "reading ONNX takes Python and its onnx package: {}. Install Python, run `pip install onnx`, "
-            "or name an interpreter with --python PATH",
-            failure.what()));
+        throw PackageIsMissing(
+            sformat("ONNX models and PyTorch programs take Python: {}. Install it, run `pip install onnx` or "
+                    "`pip install torch`, or name an interpreter with --python PATH",
+                    failure.what()));
     }
 }
 
-void OnnxPython::receive() {
+void PythonHelper::receive() {
     constexpr os::Milliseconds patience{1000};
     constexpr std::size_t kept_complaint = 2000;
     if (process_->receive(patience) || process_->output().is_open()) {
@@ -27,13 +27,13 @@ void OnnxPython::receive() {
     const std::optional<os::Exit> exit = ended->wait_for(patience);
     ended->receive({});
     const std::string_view complaint = trim(ended->complaints).substr(0, kept_complaint);
-    throw Error(sformat("the ONNX reader {}{}{}", (exit ? *exit : ended->kill()).describe(),
+    throw Error(sformat("the Python helper {}{}{}", (exit ? *exit : ended->kill()).describe(),
                         complaint.empty() ? "; the model is probably malformed" : ": ", complaint));
 }
 
 // Each way, a line of JSON gives the sizes of the attachments that follow it.
-OnnxPython::Reply OnnxPython::ask(json::Writer& request,
-                                  std::span<const std::span<const std::byte>> attachments) {
+PythonHelper::Reply PythonHelper::ask(json::Writer& request,
+                                      std::span<const std::span<const std::byte>> attachments) {
     if (!process_) {
         start();
     }
@@ -53,7 +53,7 @@ OnnxPython::Reply OnnxPython::ask(json::Writer& request,
         receive();
     }
     const std::size_t end = printed.find('\n', searched) + 1;
-    Reply reply{json::Document(printed.substr(0, end), "the ONNX reader's reply")};
+    Reply reply{json::Document(printed.substr(0, end), "the Python helper's reply")};
     printed.erase(0, end);
     for (const std::int64_t size : reply.document.root()["sizes"].integers()) {
         for (std::span<std::byte> rest = reply.attachments.emplace_back(size); !rest.empty();) {
@@ -67,7 +67,7 @@ OnnxPython::Reply OnnxPython::ask(json::Writer& request,
     }
     process_->complaints.clear();
     if (const std::string advice = reply.document.root().text("missing"); !advice.empty()) {
-        throw OnnxIsMissing(advice);
+        throw PackageIsMissing(advice);
     }
     if (const std::string error = reply.document.root().text("error"); !error.empty()) {
         throw Error(error);

@@ -8,17 +8,17 @@
 
 namespace claimgate::importing {
 
-// There is no Python, or it lacks the onnx package. The message says what to install.
-class OnnxIsMissing : public Error {
+// There is no Python, or it lacks onnx or PyTorch. The message says what to install.
+class PackageIsMissing : public Error {
 public:
-    explicit OnnxIsMissing(const std::string& advice) : Error(advice) {}
+    explicit PackageIsMissing(const std::string& advice) : Error(advice) {}
 };
 
-// Python's onnx package, in a process that starts on first use. python/claimgate/onnx_reader lists what it
-// can be asked.
-class OnnxPython {
+// A Python process that starts on first use. It reads ONNX models, and evaluates nodes with onnx.reference or
+// PyTorch. python/claimgate_helper.py is its other end.
+class PythonHelper {
 public:
-    explicit OnnxPython(std::optional<std::string> interpreter) : interpreter_(std::move(interpreter)) {}
+    explicit PythonHelper(std::optional<std::string> interpreter) : interpreter_(std::move(interpreter)) {}
 
     struct Reply {
         json::Document document;

@@ -1,0 +1,29 @@
+#pragma once
+
+#include "programs/decisions.hpp"
+#include "programs/step.hpp"
+
+namespace claimgate::programs {
+
+// One node, with all that its evaluation must know of it.
+struct Site {
+    std::optional<Value> ready;  // Its one result, if that takes no computing.
+    std::function<Step()> own;   // Throws an Error if none of our ops can say the node.
+    std::function<Step()> foreign;
+    bool is_exact = false;       // Its results hold only elements of its operands, and constants.
+    bool is_noise_free = false;  // The node that reads it allows for its rounding.
+    Decision decision;
+};
+
+// Gives the site of a node. `operands` are as values_read_by() lists them. `is_used` is for each result,
+// since a fused op may name some that it computes only if they are read.
+using Sites = std::function<Site(const onnx::Node& node, std::span<const Value> operands,
+                                 const std::vector<bool>& is_used, const numerics::Settings& settings)>;
+
+// Each borrows its arguments.
+Sites onnx_sites(const onnx::Model& form, importing::PythonHelper& python);
+Sites torch_sites(const onnx::Model& form, importing::PythonHelper& python);
+
+bool is_exact_in_onnx(const onnx::Node& node);
+
+}  // namespace claimgate::programs

@@ -72,8 +72,9 @@ void lower(Lowering& lowering, const op::Resample& pool);
 void lower(Lowering& lowering, const op::Sdpa& sdpa);
 void lower(Lowering& lowering, const op::Softmax& softmax);
 
-void lower(Lowering& lowering, const op::OneOf<op::Opaque, op::Rope, op::Gather, op::BlockScaleDequantize,
-                                               op::BlockScaleQuantize> auto& /*op*/) {
+void lower(Lowering& lowering,
+           const op::OneOf<op::Opaque, op::Rope, op::Gather, op::GroupedMatmul, op::BlockScaleDequantize,
+                           op::BlockScaleQuantize> auto& /*op*/) {
     sdk::decline(sformat("oneDNN has no primitive for {}", lowering.node().op_name()));
 }
 

@@ -61,6 +61,35 @@ struct Matmul {
     void keys(auto& table) { table.input("a", a).input("b", b).output("c", c); }
 };
 
+// A mixture of experts. The routed rows fall into groups, each from its offset to the next, and group g is
+// multiplied by the weights of expert g modulo their number. Backward, `output` is doutput and `weight` is
+// dweight.
+struct GroupedMatmul {
+    // Routed row r is the token token_index[r] under Gather, and the output token_index[r] * top_k +
+    // token_ks[r] under Scatter.
+    enum class Mode { None, Gather, Scatter };
+    bool backward;
+    Uid token, weight, offsets, output;
+    Port token_index, token_ks;
+    Mode mode = Mode::None;
+    std::int64_t top_k = 0;
+
+    static constexpr auto modes = spell<Mode>("routing mode", "none", "gather", "scatter");
+    static constexpr std::array types{"MoeGroupedMatmulAttributes", "MoeGroupedMatmulBwdAttributes"};
+    static constexpr std::array names{"grouped matmul", "grouped matmul wgrad"};
+    void keys(auto& table) {
+        backward = table.form(backward);
+        if (backward) {
+            table.input("doutput", output).input("token", token).input("first_token_offset", offsets);
+            table.output("dweight", weight);
+            return;
+        }
+        table.input("token", token).input("weight", weight).input("first_token_offset", offsets);
+        table.input("token_index", token_index, Unused::LeftOut).input("token_ks", token_ks, Unused::LeftOut);
+        table.output("output", output).choice("mode", mode, modes).setting("top_k", top_k);
+    }
+};
+
 struct PointwiseSettings {
     std::optional<float> relu_lower_clip, relu_upper_clip, relu_lower_clip_slope;
     std::optional<float> swish_beta, elu_alpha, softplus_beta;
@@ -450,7 +479,8 @@ struct Opaque {
 
 using Any = std::variant<Opaque, Convolution, Matmul, Pointwise, BatchnormInference, BatchnormTraining,
                          BatchnormBackward, Layernorm, LayernormBackward, RmsNorm, RmsNormBackward, Reduction,
-                         Resample, Sdpa, Softmax, Rope, Gather, BlockScaleDequantize, BlockScaleQuantize>;
+                         Resample, Sdpa, Softmax, Rope, Gather, BlockScaleDequantize, BlockScaleQuantize,
+                         GroupedMatmul>;
 
 // For a visitor that treats several ops alike. It names them, so that a new op does not compile until it
 // has been thought about.

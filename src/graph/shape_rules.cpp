@@ -89,6 +89,30 @@ public:
         require_dims({matmul.c}, c);
     }
 
+    void operator()(const op::GroupedMatmul& matmul) const {
+        using enum op::GroupedMatmul::Mode;
+        const Axes token = axes(matmul.token);
+        const Axes weight = axes(matmul.weight);
+        require(token.size() == 3 && token[0].extent == 1 && weight.size() == 3,
+                "the tokens must be [1, rows, K], and the weights [experts, K, N]");
+        require_dims({matmul.weight}, {weight[0], token[2], weight[2]});
+        require((matmul.mode == None || matmul.token_index) &&
+                    (matmul.mode != Scatter || (matmul.token_ks && matmul.top_k > 0)),
+                "gather takes token_index, and scatter also takes token_ks and a positive top_k");
+        const Axis one{1};
+        const bool gathers = matmul.mode == Gather && dims(*matmul.token_index).size() == 3;
+        const Axis rows = gathers ? axes(*matmul.token_index)[1] : token[1];
+        if (matmul.mode != None) {
+            require_dims({matmul.token_index, matmul.mode == Scatter ? matmul.token_ks : op::Port()},
+                         {one, rows, one});
+        }
+        const Dims& groups = dims(matmul.offsets);
+        const bool has_batches = !matmul.backward && !groups.empty() && groups[0] > weight[0].extent &&
+                                 groups[0] % weight[0].extent == 0;
+        require_dims({matmul.offsets}, {has_batches ? Axis{groups[0]} : weight[0], one, one});
+        require_dims({matmul.output}, {one, rows, weight[2]});
+    }
+
     void operator()(const op::Pointwise& pointwise) const {
         if (!pointwise.has_its_inputs()) {
             throw Error(sformat("{} takes {}", pointwise_modes[pointwise.mode],

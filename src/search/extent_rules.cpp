@@ -229,6 +229,14 @@ private:
         name({sdpa.v, 3}, "value size", not_natively);
     }
 
+    void add(const op::GroupedMatmul& matmul) {
+        name({matmul.output, 1}, "rows");
+        name({matmul.token, 1}, "tokens");
+        name({matmul.weight, 0}, "experts");
+        name({matmul.weight, 1}, "K");
+        name({matmul.weight, 2}, "N");
+    }
+
     void add(const op::Gather& gather) {
         for (std::size_t axis = 0; axis < dims(gather.indices).size(); ++axis) {
             name({gather.indices, axis}, "indices");

@@ -10,6 +10,7 @@ from importing import bring, bring_lines, cases_in
 NEWER = CONDA / "onednn/lib/libdnnl.so.3"
 BACKWARD_NORMS = "BatchnormBackward LayernormBackward RMSNormBackward"
 BLOCKS = "BlockScaleDequantize BlockScaleQuantize"
+EXPERTS = "MoeGroupedMatmul MoeGroupedMatmulBwd"  # Only hipDNN and Python engines run them.
 # The ops that each importer never makes, because its source has no call for them or we do not read that.
 NOT_IMPORTED = {
     "onnx": f"Batchnorm BatchnormInference {BACKWARD_NORMS} ConvolutionWrw ResampleBwd Rope SdpaBackward",
@@ -87,7 +88,7 @@ def test_nothing_has_forgotten_an_op(tree, tmp_path):
         "oracle": ops - ops_in(case["graph"] for case in oracle),
     }
     for name, made in imported(tmp_path).items():
-        lacking[f"{name} importer"] = (ops - made) ^ set(NOT_IMPORTED[name].split())
+        lacking[f"{name} importer"] = (ops - made) ^ {*NOT_IMPORTED[name].split(), *EXPERTS.split()}
     for plugin, refused in NOT_LOWERED.items():
         flags = ["--plugin", plugin, "--max-level=applicability"]
         flags += (
@@ -99,5 +100,5 @@ def test_nothing_has_forgotten_an_op(tree, tmp_path):
         taken = ops_in(
             graphs[record["key"].split("/")[1]] for record in records if record["verdict"] == "supported"
         )
-        lacking[f"{plugin} engine"] = (ops - taken) ^ set(refused.split())
+        lacking[f"{plugin} engine"] = (ops - taken) ^ {*refused.split(), *EXPERTS.split()}
     assert len(ops) > 20 and {where: names for where, names in lacking.items() if names} == {}

@@ -274,11 +274,24 @@ def quantize(node: Node) -> Tensors:
     return {"y": (blocks / scale).to(narrow), "scale": scale}
 
 
+def grouped_matmul(node: Node, weight: torch.Tensor) -> torch.Tensor:
+    tokens, mode = node["token"][0], node.settings.get("mode")
+    if mode == "gather":
+        tokens = tokens[node["token_index"].flatten().long()]
+    groups = torch.bucketize(torch.arange(len(tokens)), node["first_token_offset"].flatten(), right=True) - 1
+    rows = torch.einsum("rk,rkn->rn", tokens, weight[groups % len(weight)]) * (groups >= 0)[:, None]
+    if mode == "scatter":
+        rows = rows[(node["token_index"] * node.settings["top_k"] + node["token_ks"]).flatten().argsort()]
+    return rows[None]
+
+
 OPS: dict[str, Callable[[Node], Tensors]] = {
     "ConvolutionFwd": lambda n: {"y": convolve(n, n["x"], n["w"])},
     "ConvolutionBwd": lambda n: gradients(lambda x: convolve(n, x, n["w"]), n["dy"], dx=n.zeros("dx")),
     "ConvolutionWrw": lambda n: gradients(lambda w: convolve(n, n["x"], w), n["dy"], dw=n.zeros("dw")),
     "Matmul": matmul,
+    "MoeGroupedMatmul": lambda n: {"output": grouped_matmul(n, n["weight"])},
+    "MoeGroupedMatmulBwd": lambda n: gradients(lambda w: grouped_matmul(n, w), n["doutput"], dweight=n.zeros("dweight")),
     "Pointwise": pointwise,
     "BatchnormInference": batchnorm_inference,
     "BatchnormInferenceVarianceExt": batchnorm_inference,

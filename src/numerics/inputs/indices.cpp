@@ -12,6 +12,14 @@ std::map<Uid, std::int64_t> index_inputs(const Graph& graph) {
         if (const auto* gather = std::get_if<op::Gather>(&node.op)) {
             indices[gather->indices] = graph.tensor(gather->x).dims.at(gather->axis);
         }
+        if (const auto* matmul = std::get_if<op::GroupedMatmul>(&node.op)) {
+            indices[matmul->offsets] = graph.tensor(matmul->output).dims.at(1) + 1;
+            for (const op::Port& port : {matmul->token_index, matmul->token_ks}) {
+                if (port) {
+                    indices[*port] = graph.tensor(matmul->token).dims.at(1);
+                }
+            }
+        }
         const auto* pointwise = std::get_if<op::Pointwise>(&node.op);
         if (pointwise == nullptr) {
             continue;

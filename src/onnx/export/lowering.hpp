@@ -49,9 +49,10 @@ void lower(Lowering& model, const op::Sdpa& sdpa);
 void lower(Lowering& model, const op::Softmax& softmax);
 void lower(Lowering& model, const op::Gather& gather);
 
-void lower(Lowering& model, const op::OneOf<op::Opaque, op::BatchnormTraining, op::BatchnormBackward,
-                                            op::LayernormBackward, op::RmsNormBackward, op::Rope,
-                                            op::BlockScaleDequantize, op::BlockScaleQuantize> auto& /*op*/) {
+void lower(Lowering& model,
+           const op::OneOf<op::Opaque, op::BatchnormTraining, op::BatchnormBackward, op::LayernormBackward,
+                           op::RmsNormBackward, op::Rope, op::GroupedMatmul, op::BlockScaleDequantize,
+                           op::BlockScaleQuantize> auto& /*op*/) {
     sdk::decline(sformat("the bridge has no ONNX form of {}", model.node().op_name()));
 }
 

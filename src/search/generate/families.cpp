@@ -329,6 +329,33 @@ Graph rope(Sketch& sketch) {
     return sketch.ending_in(sketch.add(node).y, false);
 }
 
+template <bool IsBackward>
+Graph grouped_matmul(Sketch& sketch) {
+    using enum op::GroupedMatmul::Mode;
+    const Dims weight{sketch.dice.between(1, 6), sketch.extent(130), sketch.extent(70)};
+    const std::int64_t rows = sketch.extent(140);
+    const auto routing = [&](const char* name, const Dims& dims) {
+        return sketch.input(name, {DataType::Int32, dims});
+    };
+    op::GroupedMatmul matmul{IsBackward};
+    matmul.mode = IsBackward
+                      ? None
+                      : sketch.dice.choose<op::GroupedMatmul::Mode>("routing", {{None}, {Gather}, {Scatter}});
+    matmul.token = sketch.operand("token", {1, matmul.mode == Gather ? sketch.extent(70) : rows, weight[1]});
+    matmul.offsets = routing("first_token_offset", {weight[0], 1, 1});
+    if (matmul.mode != None) {
+        matmul.token_index = routing("token_index", {1, rows, 1});
+    }
+    if (matmul.mode == Scatter) {
+        matmul.token_ks = routing("token_ks", {1, rows, 1});
+        matmul.top_k = sketch.dice.between(1, weight[0]);
+    }
+    matmul.weight = IsBackward ? sketch.result({.dims = weight}) : sketch.operand("weight", weight);
+    matmul.output = IsBackward ? sketch.operand("doutput", {1, rows, weight[2]}) : sketch.result();
+    sketch.add(matmul);
+    return sketch.ending_in(IsBackward ? matmul.weight : matmul.output, false);
+}
+
 Graph gather(Sketch& sketch) {
     const Uid x = sketch.operand("x", sketch.image({{2, 3}, {1}, {3}}));
     const auto type = sketch.dice.choose<DataType>("indices", {{DataType::Int64}, {DataType::Int32}});
@@ -380,7 +407,9 @@ constexpr auto families =
                            {"Rope", rope},
                            {"Gather", gather},
                            {"BlockScaleQuantize", block_scale<true>},
-                           {"BlockScaleDequantize", block_scale<false>}});
+                           {"BlockScaleDequantize", block_scale<false>},
+                           {"MoeGroupedMatmul", grouped_matmul<false>},
+                           {"MoeGroupedMatmulBwd", grouped_matmul<true>}});
 
 }  // namespace
 

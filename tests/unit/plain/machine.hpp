@@ -48,9 +48,9 @@ void compute(const op::Sdpa& sdpa, Machine& machine);
 void compute(const op::Softmax& softmax, Machine& machine);
 void compute(const op::Rope& rope, Machine& machine);
 
-[[noreturn]] void compute(
-    const op::OneOf<op::Opaque, op::Gather, op::BlockScaleDequantize, op::BlockScaleQuantize> auto& /*op*/,
-    Machine& /*machine*/) {
+[[noreturn]] void compute(const op::OneOf<op::Opaque, op::Gather, op::GroupedMatmul, op::BlockScaleDequantize,
+                                          op::BlockScaleQuantize> auto& /*op*/,
+                          Machine& /*machine*/) {
     throw Error("there is no plain kernel for this op");
 }
 

@@ -10,6 +10,7 @@ namespace claimgate::numerics {
 void evaluate(const op::Opaque& opaque, Evaluation& evaluation);
 void evaluate(const op::Convolution& conv, Evaluation& evaluation);
 void evaluate(const op::Matmul& matmul, Evaluation& evaluation);
+void evaluate(const op::GroupedMatmul& matmul, Evaluation& evaluation);
 void evaluate(const op::Pointwise& pointwise, Evaluation& evaluation);
 void evaluate(const op::BatchnormInference& norm, Evaluation& evaluation);
 void evaluate(const op::BatchnormTraining& norm, Evaluation& evaluation);
@@ -32,6 +33,7 @@ void evaluate_tile(const op::Pointwise& pointwise, const Evaluation& evaluation,
 Traits traits_of(const op::Opaque& opaque, const NodeView& view);
 Traits traits_of(const op::Convolution& conv, const NodeView& view);
 Traits traits_of(const op::Matmul& matmul, const NodeView& view);
+Traits traits_of(const op::GroupedMatmul& matmul, const NodeView& view);
 Traits traits_of(const op::Pointwise& pointwise, const NodeView& view);
 Traits traits_of(const op::BatchnormInference& norm, const NodeView& view);
 Traits traits_of(const op::BatchnormTraining& norm, const NodeView& view);
@@ -52,6 +54,7 @@ Traits traits_of(const op::BlockScaleQuantize& quantize, const NodeView& view);
 Stress stress_of(const op::Opaque& opaque, const NodeView& view);
 Stress stress_of(const op::Convolution& conv, const NodeView& view);
 Stress stress_of(const op::Matmul& matmul, const NodeView& view);
+Stress stress_of(const op::GroupedMatmul& matmul, const NodeView& view);
 Stress stress_of(const op::Pointwise& pointwise, const NodeView& view);
 Stress stress_of(const op::BatchnormInference& norm, const NodeView& view);
 Stress stress_of(const op::BatchnormTraining& norm, const NodeView& view);

@@ -24,13 +24,12 @@ void evaluate(const op::Opaque& /*opaque*/, Evaluation& /*evaluation*/) {
 }
 
 Traits traits_of(const op::Opaque& /*opaque*/, const NodeView& view) {
-    const bool is_matmul = view.node.type.starts_with("MoeGroupedMatmul");
     return {Feature("the op " + view.node.op_name() + view.node.suggestion()),
             DefaultFills(),
             ForwardPass(),
             OnIntegers(),
             Cost(),
-            is_matmul ? UpstreamTolerance{1e-5, 1e-2, 1e-2} : UpstreamTolerance()};
+            UpstreamTolerance()};
 }
 
 }  // namespace claimgate::numerics

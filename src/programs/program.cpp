@@ -218,6 +218,24 @@ void Program::follow(const TensorViews& inputs, const std::map<std::string, std:
     });
 }
 
+void Program::for_each_value(const TensorViews& inputs,
+                             const std::function<void(const std::string& name, const Data&)>& show) {
+    Values given = given_values(inputs);
+    for (const auto& [name, value] : given) {
+        show(name, value.exact());
+    }
+    std::set<std::string> wanted;
+    for (const onnx::Node& node : form().graph.nodes) {
+        std::ranges::copy(importing::values_read_by(std::array{&node}), std::inserter(wanted, wanted.end()));
+    }
+    std::ranges::transform(form().graph.outputs, std::inserter(wanted, wanted.end()), &onnx::Tensor::name);
+    walk(std::move(given), wanted, {}, [&](const std::string& name, Value& value) {
+        show(name, value.exact());
+        value = Value::same_in_each_run(value.exact(), value.is_constant);
+        return true;
+    });
+}
+
 std::string describe_node(const onnx::Model& form, std::size_t index) {
     const onnx::Node& node = form.graph.nodes.at(index);
     return sformat("node {} ({})", node.label.empty() ? std::to_string(index + 1) : '"' + node.label + '"',

@@ -41,6 +41,10 @@ public:
                 const numerics::Settings& settings,
                 const std::function<bool(const std::string& name, const Value& expected)>& judge);
 
+    // Shows each input, and each value that a node reads or that is an output. It also fills values().
+    void for_each_value(const TensorViews& inputs,
+                        const std::function<void(const std::string& name, const Data&)>& show);
+
     bool has_used_foreign_reference() const { return nodes_.has_used_foreign_reference; }
 
 private:

@@ -32,10 +32,19 @@ bool follow(const Tensor& before, const Tensor& after, Dims& dims, Dims& strides
 bool resize(onnx::Model& model, const Graph& before, const Graph& after) {
     for (auto* list : {&model.graph.inputs, &model.graph.constants, &model.graph.outputs}) {
         for (onnx::Tensor& tensor : *list) {
-            Dims strides = tensor.dims ? packed_strides(*tensor.dims) : Dims();
-            if (tensor.uid && tensor.dims &&
-                !follow(before.tensor(*tensor.uid), after.tensor(*tensor.uid), *tensor.dims, strides)) {
+            if (!tensor.uid) {
+                continue;
+            }
+            Dims packed = packed_strides(*tensor.dims);
+            if (!follow(before.tensor(*tensor.uid), after.tensor(*tensor.uid), *tensor.dims,
+                        tensor.strides.empty() ? packed : tensor.strides)) {
                 return false;
+            }
+            for (onnx::Tensor& result : model.graph.declared) {
+                if (result.name == tensor.name) {
+                    result.dims = tensor.dims;
+                    result.strides = tensor.strides;
+                }
             }
         }
     }
@@ -56,10 +65,12 @@ bool resize(native::OnednnProblem& problem, const Graph& before, const Graph& af
 
 bool carry_native_form(const Graph& original, Graph& resized) {
     Native forms = *original.native;
-    if (!forms.not_as_logged.empty() && !forms.onnx && !forms.onednn) {
+    if (!forms.not_as_logged.empty() && forms.program() == nullptr && !forms.onednn) {
         return true;  // It says nothing of sizes.
     }
-    if ((!forms.onnx && !forms.onednn) || (forms.onnx && !resize(*forms.onnx, original, resized)) ||
+    if ((forms.program() == nullptr && !forms.onednn) ||
+        (forms.torch && !resize(*forms.torch, original, resized)) ||
+        (forms.onnx && !resize(*forms.onnx, original, resized)) ||
         (forms.onednn && !resize(*forms.onednn, original, resized))) {
         return false;
     }
@@ -67,6 +78,9 @@ bool carry_native_form(const Graph& original, Graph& resized) {
     out.begin_object();
     if (forms.onnx) {
         onnx::write_model(out.key("onnx"), *forms.onnx);
+    }
+    if (forms.torch) {
+        native::write_torch(out.key("torch"), *forms.torch);
     }
     if (forms.onednn) {
         write_onednn(out.key("onednn"), *forms.onednn);

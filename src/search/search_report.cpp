@@ -20,7 +20,7 @@ void print_counts(const Console& console, std::string_view lead,
 }  // namespace
 
 void print_shrunk(const Console& console, const Shrunk& shrunk, const std::string& origin,
-                  const fs::path& bundle) {
+                  const fs::path& bundle, const std::string& script) {
     const Record& record = shrunk.record;
     std::vector<Detail> details{
         Detail{"from", origin},
@@ -29,6 +29,7 @@ void print_shrunk(const Console& console, const Shrunk& shrunk, const std::strin
         Detail{"kernel", record.implementation},
         Detail{"reason", record.reason},
         Detail{"bundle", bundle.string()},
+        Detail{"script", script},
         Detail{"cause", shrunk.findings.empty() ? "no size, stride or setting that was tried makes it pass"
                                                 : join(shrunk.findings, "\n")}};
     std::erase_if(details, [](const Detail& detail) { return detail.text.empty(); });

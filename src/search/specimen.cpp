@@ -8,6 +8,7 @@
 #include "base/json_writer.hpp"
 #include "claims/sidecar.hpp"
 #include "graph/common_names.hpp"
+#include "graph/native.hpp"
 #include "numerics/inputs.hpp"
 #include "tensor/array.hpp"
 #include "tensor/fills.hpp"
@@ -25,7 +26,7 @@ std::string bundle_name(const Specimen& specimen) {
     constexpr std::size_t hash_digits = 8;
     std::string stem;
     bool starts_word = true;
-    for (const unsigned char c : common_name(specimen.graph).substr(0, longest_stem)) {
+    for (const unsigned char c : name_of(specimen.graph).substr(0, longest_stem)) {
         if (std::isalnum(c) != 0) {
             stem += static_cast<char>(starts_word ? std::toupper(c) : c);
         }
@@ -34,6 +35,12 @@ std::string bundle_name(const Specimen& specimen) {
     return sformat("{}_{}", stem,
                    sha256(write_graph(specimen.graph) + specimen.metadata_json()).substr(0, hash_digits));
 }
+
+std::string indented(const std::string& text) {
+    return json::Writer(json::Layout::Indented).value(json::Document(text, "").root()).line();
+}
+
+}  // namespace
 
 std::string fill_of_values(std::span<const double> values) {
     json::Writer fill;
@@ -44,11 +51,18 @@ std::string fill_of_values(std::span<const double> values) {
     return fill.end_array().end_object().text();
 }
 
-std::string indented(const std::string& text) {
-    return json::Writer(json::Layout::Indented).value(json::Document(text, "").root()).line();
+std::string name_of(const Graph& graph) {
+    constexpr std::size_t most_listed = 8;
+    const onnx::Model* form = graph.is_only_native() ? graph.native->program() : nullptr;
+    if (form == nullptr || form->graph.nodes.size() < 2) {
+        return common_name(graph);
+    }
+    std::vector<std::string_view> ops;
+    for (const onnx::Node& node : form->graph.nodes) {
+        ops.push_back(native::is_torch(*form) ? native::torch_op_name(node) : node.op);
+    }
+    return ops.size() > most_listed ? sformat("program of {} nodes", ops.size()) : join(ops, " + ");
 }
-
-}  // namespace
 
 Specimen Specimen::of(const Case& subject) {
     // A graph in a case also bears the marks of its metadata, which must not be made twice.
@@ -173,7 +187,7 @@ std::string describe(const Graph& graph) {
         inputs.resize(most_listed);
         inputs.emplace_back("...");
     }
-    return sformat("{} of {} in {}", common_name(graph), join(inputs, ", "), join(types, " and "));
+    return sformat("{} of {} in {}", name_of(graph), join(inputs, ", "), join(types, " and "));
 }
 
 fs::path save(Specimen specimen, const Record& record, const fs::path& tree) {

@@ -26,6 +26,11 @@ struct Specimen {
     void list_stored_inputs(const Case& subject, bool only_indices);
 };
 
+// The JSON of a fill that lists these.
+std::string fill_of_values(std::span<const double> values);
+
+// Its common name, or the ops of a short program.
+std::string name_of(const Graph& graph);
 // "matmul of a [1, 1] and b [1, 17], float".
 std::string describe(const Graph& graph);
 

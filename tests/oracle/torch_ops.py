@@ -291,7 +291,9 @@ OPS: dict[str, Callable[[Node], Tensors]] = {
     "ConvolutionWrw": lambda n: gradients(lambda w: convolve(n, n["x"], w), n["dy"], dw=n.zeros("dw")),
     "Matmul": matmul,
     "MoeGroupedMatmul": lambda n: {"output": grouped_matmul(n, n["weight"])},
-    "MoeGroupedMatmulBwd": lambda n: gradients(lambda w: grouped_matmul(n, w), n["doutput"], dweight=n.zeros("dweight")),
+    "MoeGroupedMatmulBwd": lambda n: gradients(
+        lambda w: grouped_matmul(n, w), n["doutput"], dweight=n.zeros("dweight")
+    ),
     "Pointwise": pointwise,
     "BatchnormInference": batchnorm_inference,
     "BatchnormInferenceVarianceExt": batchnorm_inference,

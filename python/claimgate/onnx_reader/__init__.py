@@ -8,6 +8,7 @@ import onnx
 from claimgate.onnx_reader.evaluate import evaluate
 from claimgate.onnx_reader.load import Loader
 from claimgate.onnx_reader.model import Json, Malformed, Model, Reply
+from claimgate.onnx_reader.reproduce import reproduce
 from claimgate.onnx_reader.shapes import ShapeWalk
 from claimgate.onnx_reader.stored import input_in, weight_in
 
@@ -36,6 +37,8 @@ def answer(request: Json, attached: list[bytes]) -> Reply:
                 return weight_in(Path(_path(request, "file")), request)
             case "input":
                 return input_in(_path(request, "file"), request)
+            case "reproduce":
+                return reproduce(Path(_path(request, "folder")), request, attached[0], attached[1:])
             case _:
                 return evaluate(request, attached[0], attached[1:])
     except Malformed as error:

@@ -86,7 +86,7 @@ class _Form:
     def __init__(self, graph: Graph, form: Json, arrays: TorchTensors) -> None:
         self.graph, self.form, self.device = graph, form, arrays.device
         self.forward = Forward(form)
-        self.function: Callable[..., Any] = function_in(self.forward.text)
+        self.function: Callable[..., Any] = function_in(self.forward.text_of())
 
     def operands(self, views: Values, number_in: Callable[[Tensor], Any]) -> tuple[Any, ...]:
         values, numbers = {}, numbers_of(self.form)

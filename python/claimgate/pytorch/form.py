@@ -154,10 +154,12 @@ class Forward:
             if not self.gradients or any(each and each["name"] in needed for each in node["results"]):
                 needed.update(reads_of(node))
                 self.nodes.insert(0, node)
-        source = Source([each["name"] for each in self.inputs])
+
+    def text_of(self, widens: bool = False) -> str:
+        source = Source([each["name"] for each in self.inputs], widens)
         for node in self.nodes:
             source.add(node)
-        self.text = source.text(self.results)
+        return source.text(self.results)
 
     def run(
         self, function: Callable[..., list[torch.Tensor]], values: dict[str, Any], device: torch.device

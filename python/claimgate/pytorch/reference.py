@@ -1,14 +1,17 @@
 """Evaluates one node of a PyTorch form in float64, for src/programs/foreign_step.cpp."""
 
 import json
+import os
 import pickle
 import warnings
 from collections.abc import Callable
 from functools import lru_cache
+from pathlib import Path
 
 import torch
 
 from claimgate.pytorch.form import Json, Source, dtype_in, function_in, numbers_of, strides_of
+from claimgate.pytorch.reproduce import reproduce
 
 WIDENED = (torch.float32, torch.float16, torch.bfloat16, torch.float64)
 # The others have PyTorch's names, less any underscore.
@@ -72,6 +75,10 @@ def _encoded(result: torch.Tensor, tensor: Json, widens: bool) -> tuple[Json, by
 
 
 def answer(request: Json, attached: list[bytes]) -> tuple[Json, list[bytes]]:
+    if request["do"] == "reproduce":
+        folder = Path(os.fsdecode(bytes.fromhex(request["folder"])))
+        reproduce(folder, request["engine"], json.loads(attached[0])["torch"], attached[1:])
+        return {}, []
     widens = request["widens"] or any(each["is_opaque"] for each in request["inputs"])
     try:
         with warnings.catch_warnings(), torch.no_grad():

@@ -6,14 +6,17 @@
 #include "gate/configuration.hpp"
 #include "os/system.hpp"
 #include "search/generate/variation.hpp"
+#include "search/reproducer.hpp"
 #include "search/search_report.hpp"
 
 namespace claimgate::cli {
 namespace {
 
 constexpr double default_seconds = 60;
+constexpr int most_nodes = 1000;
 // The graphs are small, and shrinking a hang waits this long many times.
 constexpr double default_timeout = 10;
+constexpr double timeout_for_programs = 120;  // A compiler may take a minute over its first.
 
 class Explore : public Command {
 public:
@@ -27,6 +30,17 @@ public:
             [&](const std::string& word) {
                 std::ranges::copy(search::families_named(word), std::back_inserter(options_.families));
             });
+        flags.value("--nodes", "N", nodes_, "Try ONNX models and PyTorch programs of about N nodes instead");
+        flags.call_each("--dtype", "TYPE", "Only this type: float, half, bfloat16 or double; repeats",
+                        [&](const std::string& word) {
+                            using enum DataType;
+                            const std::optional<DataType> type = data_types.find(word);
+                            if (type != Float && type != Half && type != BFloat16 && type != Double) {
+                                throw Error(sformat(
+                                    "--dtype takes float, half, bfloat16 or double, and not \"{}\"", word));
+                            }
+                            options_.types.push_back(*type);
+                        });
         flags.value("--near", "TREE", near_, "Vary the cases of this tree instead");
         declare_selection(flags, flags_.gate.selection);
         flags.value("--seconds", "N", seconds_, "How long to go on (default 60)");
@@ -50,7 +64,9 @@ public:
 
         const search::Coverage::Counts& all = explorer.coverage().all;
         for (const search::Cause& cause : explorer.causes()) {
-            search::print_shrunk(console_, cause.example, counted(cause.failures, "failure"), cause.bundle);
+            search::print_shrunk(
+                console_, cause.example, counted(cause.failures, "failure"), cause.bundle,
+                search::write_reproducer(cause.example, cause.bundle, flags_.gate.verification.python));
         }
         search::print_coverage(console_, explorer.coverage());
         const bool passes = all.failed == 0 && all.verified > 0;
@@ -70,6 +86,16 @@ private:
         flags_.settle();
         if (near_ && !options_.families.empty()) {
             throw Error("--op and --near exclude each other; narrow the tree with --filter");
+        }
+        if ((nodes_ && (near_ || !options_.families.empty())) || (near_ && !options_.types.empty())) {
+            throw Error("--nodes goes with neither --op nor --near, and --dtype does not go with --near");
+        }
+        if (nodes_ > most_nodes) {
+            throw Error(sformat("--nodes takes at most {}", most_nodes));
+        }
+        options_.nodes = nodes_.value_or(0);
+        if (nodes_ && flags_.fleet.timeout_seconds == default_timeout) {
+            flags_.fleet.timeout_seconds = timeout_for_programs;
         }
         if (near_) {
             options_.near = search::cases_to_vary(discover(*near_), flags_.gate.selection);
@@ -114,6 +140,7 @@ private:
     std::optional<fs::path> near_;
     std::optional<double> seconds_;
     std::optional<int> count_;
+    std::optional<int> nodes_;
     int seed_ = 1;
     const Console console_{stdout};
     const std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();

@@ -3,6 +3,7 @@
 #include "cli/gate_flags.hpp"
 #include "gate/configuration.hpp"
 #include "os/system.hpp"
+#include "search/reproducer.hpp"
 #include "search/search_report.hpp"
 #include "search/shrink/shrink_tree.hpp"
 
@@ -35,9 +36,9 @@ public:
                 const search::Shrunk shrunk = search::shrink_failure(failure, tree, fleet, flags_.gate);
                 const fs::path bundle =
                     *written.insert(search::save(shrunk.specimen, shrunk.record, into_)).first;
-                search::print_shrunk(console, shrunk,
-                                     sformat("{}, in {}", failure.key, counted(shrunk.trials, "trial")),
-                                     bundle);
+                search::print_shrunk(
+                    console, shrunk, sformat("{}, in {}", failure.key, counted(shrunk.trials, "trial")),
+                    bundle, search::write_reproducer(shrunk, bundle, flags_.gate.verification.python));
                 ++done;
             } catch (const search::CannotShrink& obstacle) {
                 console.line();

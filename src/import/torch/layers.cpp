@@ -241,6 +241,7 @@ const TorchRules& torch_layer_rules() {
                                   {"baddbmm", torch::matmul("batch1", "batch2")},
                                   {"convolution", torch::convolution},
                                   {"convolution_backward", torch::convolution_backward},
+                                  {"max_pool2d", torch::pooling(2)},
                                   {"max_pool2d_with_indices", torch::pooling(2)},
                                   {"max_pool2d_with_indices_backward", torch::pooling(2)},
                                   {"max_pool3d_with_indices", torch::pooling(3)},

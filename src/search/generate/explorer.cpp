@@ -5,6 +5,7 @@
 #include "base/in_order.hpp"
 #include "gate/ladder.hpp"
 #include "graph/common_names.hpp"
+#include "search/generate/programs.hpp"
 #include "search/generate/variation.hpp"
 #include "search/layout.hpp"
 
@@ -39,6 +40,9 @@ std::set<std::string> traits_of(const Graph& graph) {
 
 // What failures with one cause share once they are simplified.
 std::string signature_of(const Graph& graph, const Record& record, const Engine& engine) {
+    if (graph.is_only_native()) {
+        return sformat("{} {} {}", engine.plugin->info().file, info(record.outcome).id, name_of(graph));
+    }
     const Node& first = graph.nodes.front();
     const bool has_modes =
         std::holds_alternative<op::Pointwise>(first.op) || std::holds_alternative<op::Reduction>(first.op);
@@ -81,14 +85,23 @@ Explorer::Probe Explorer::draw(std::uint64_t number) const {
     const Random random = Random(options_.seed).branch(static_cast<std::int64_t>(number));
     Dice dice(random, number % unlearned_every == unlearned_every - 1 ? nullptr : &experience_);
     Probe probe{number};
-    if (options_.near.empty()) {
+    if (options_.nodes > 0) {
+        if (number < 2) {
+            dice.scout(number);
+        }
+        const bool is_torch = dice.with("PyTorch's ops", 0.5);
+        probe.family = is_torch ? "PyTorch program" : "ONNX model";
+        dice.enter(probe.family);
+        probe.specimen = random_program(dice, choose_type(dice, options_.types), is_torch, options_.nodes);
+        probe.specimen.name = sformat("explore_Program_.{}", number);
+    } else if (options_.near.empty()) {
         if (number < options_.families.size()) {
             dice.scout(number);
         }
         const Family& family =
             options_.families[dice.choose_number("family", std::vector<double>(options_.families.size(), 1))];
         dice.enter(family.name);
-        Sketch sketch(dice);
+        Sketch sketch(dice, choose_type(dice, options_.types));
         sketch.mode = family.mode;
         probe.family = family.name;
         probe.specimen = {sformat("explore_{}_.{}", family.name, number), family.draw(sketch)};

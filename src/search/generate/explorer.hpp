@@ -9,7 +9,9 @@ namespace claimgate::search {
 
 struct ExploreOptions {
     std::vector<Family> families;
-    std::vector<Specimen> near;  // If there are any, graphs are these, varied.
+    std::vector<Specimen> near;   // If there are any, graphs are these, varied.
+    std::size_t nodes = 0;        // If not zero, graphs are programs of so many nodes.
+    std::vector<DataType> types;  // Empty for all.
     std::uint64_t seed = 1;
     fs::path into;
     bool keeps_all = false;               // Whether every graph is written, and not only failures.

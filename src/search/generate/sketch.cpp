@@ -51,11 +51,20 @@ void vary_strides(Graph& graph, Dice& dice) {
     }
 }
 
-Sketch::Sketch(Dice& its_dice)
+DataType choose_type(Dice& dice, const std::vector<DataType>& allowed) {
+    std::vector<Dice::Option<DataType>> options{
+        {DataType::Float, 12}, {DataType::Half, 2}, {DataType::BFloat16, 2}, {DataType::Double, 0.5}};
+    if (!allowed.empty()) {
+        options.resize(allowed.size());
+        std::ranges::transform(allowed, options.begin(),
+                               [](DataType type) { return Dice::Option<DataType>{type}; });
+    }
+    return dice.choose("type", options);
+}
+
+Sketch::Sketch(Dice& its_dice, DataType its_type)
     : dice(its_dice),
-      type(dice.choose<DataType>(
-          "type",
-          {{DataType::Float, 12}, {DataType::Half, 2}, {DataType::BFloat16, 2}, {DataType::Double, 0.5}})),
+      type(its_type),
       granule_(dice.choose<std::int64_t>("granule", {{1, 10}, {8, 1}, {32, 0.5}})) {}
 
 std::int64_t Sketch::extent(std::int64_t most) {

@@ -5,10 +5,13 @@
 
 namespace claimgate::search {
 
+// Of a graph's main tensors: one of those, or any if there are none.
+DataType choose_type(Dice& dice, const std::vector<DataType>& allowed);
+
 // One random graph in the making.
 class Sketch : public GraphBuilder {
 public:
-    explicit Sketch(Dice& its_dice);
+    Sketch(Dice& its_dice, DataType its_type);
 
     Dice& dice;
     DataType type;                      // Of its main tensors.

@@ -3,6 +3,8 @@
 #include <algorithm>
 
 #include "gate/gate.hpp"
+#include "programs/user_files.hpp"
+#include "search/shrink/excerpts.hpp"
 
 namespace claimgate::search {
 namespace {
@@ -57,14 +59,20 @@ Shrunk shrink_failure(const Record& failure, const Discovery& tree, const Fleet&
                                           [&](const Bundle& each) { return each.key_of(failure.case_id); });
     const OpenBundle open(*bundle);
     const Case subject = open.load(*open.find(failure.case_id));
-    if (!subject.metadata.weights_file.empty() || !subject.metadata.inputs_file.empty()) {
-        throw CannotShrink("a model that runs on its user's own files is not shrunk\n" + failure.reason);
-    }
     const auto engine =
         std::ranges::find(fleet.engines(), failure.engine, [](const Engine& each) { return each.info.name; });
     const Trials trials{fleet, options, static_cast<std::size_t>(engine - fleet.engines().begin())};
 
     Specimen specimen = Specimen::of(subject);
+    if (!programs::user_files_of(subject).empty()) {
+        try {
+            specimen = Excerpts(specimen, subject, options.verification.python).whole();
+        } catch (const Interrupted&) {
+            throw;
+        } catch (const Error& error) {
+            throw CannotShrink(error.what());
+        }
+    }
     if (outcome == Outcome::TimedOut) {
         return shrink_a_hang(trials, specimen, failure);
     }
@@ -80,7 +88,8 @@ Shrunk shrink_failure(const Record& failure, const Discovery& tree, const Fleet&
     }
     if (!record) {
         throw CannotShrink(
-            "it does not fail again by itself. It may need its golden data, or a race: try --repeat");
+            "it does not fail again by itself. It may need its golden data or real weights, or a race: try "
+            "--repeat");
     }
     return record->outcome == Outcome::TimedOut ? shrink_a_hang(trials, specimen, *record)
                                                 : Shrinker(trials, specimen, *record).finish();

@@ -4,6 +4,7 @@
 
 #include "base/hash.hpp"
 #include "numerics/reference.hpp"
+#include "search/shrink/excerpts.hpp"
 #include "search/shrink/simplifications.hpp"
 
 namespace claimgate::search {
@@ -77,7 +78,10 @@ bool Shrinker::keep_if_it_fails(const std::optional<Specimen>& candidate) {
         return false;
     }
     std::optional<Record> record = run(candidate);
-    if (!record || !fails_alike(record_, *record) || (cure_ && !passes(cure_(*candidate)))) {
+    // An engine names a program's kernels by what it fused, which changes as nodes go.
+    Record wanted = record_;
+    wanted.implementation = record && nodes_at_first_ ? record->implementation : record_.implementation;
+    if (!record || !fails_alike(wanted, *record) || (cure_ && !passes(cure_(*candidate)))) {
         return false;
     }
     specimen_ = *candidate;
@@ -114,7 +118,32 @@ void Shrinker::find_cure() {
     }
 }
 
+// Drops runs of nodes, from the end, and then shorter runs.
+void Shrinker::cut_program() {
+    nodes_at_first_ = specimen_.graph.native->program()->graph.nodes.size();
+    std::optional<Excerpts> excerpts;
+    try {
+        excerpts.emplace(specimen_, specimen_.as_case(), trials_.options.verification.python);
+    } catch (const Interrupted&) {
+        throw;
+    } catch (const Error&) {
+        return;  // The reference cannot say what lies between its nodes.
+    }
+    std::vector<std::size_t> kept = excerpts->steps();
+    for (std::ptrdiff_t length = std::ssize(kept); length > 1;) {
+        length = divide_up(std::min(length, std::ssize(kept)), 2);
+        for (std::ptrdiff_t end = std::ssize(kept); end > 0; end -= length) {
+            std::vector<std::size_t> fewer = kept;
+            fewer.erase(fewer.begin() + std::max<std::ptrdiff_t>(0, end - length), fewer.begin() + end);
+            kept = keep_if_it_fails(excerpts->of(fewer)) ? fewer : kept;
+        }
+    }
+}
+
 bool Shrinker::simplify() {
+    if (programs::is_program(specimen_.graph) && !nodes_at_first_) {
+        cut_program();
+    }
     bool has_helped = false;
     for (bool goes_on = true; goes_on; has_helped = has_helped || goes_on) {
         goes_on = std::ranges::any_of(simplifications_of(specimen_), [&](const Simplification& each) {
@@ -245,7 +274,11 @@ std::vector<std::string> Shrinker::findings() {
 Shrunk Shrinker::finish() && {
     shrink_fully();
     std::optional<std::string> of_native_form;
-    if (specimen_.graph.native != nullptr) {
+    if (nodes_at_first_ > 1) {
+        of_native_form =
+            sformat("it takes {} of the program's {}", specimen_.graph.native->program()->graph.nodes.size(),
+                    counted(*nodes_at_first_, "node"));
+    } else if (specimen_.graph.native != nullptr) {
         const Specimen native = specimen_;
         const Record its_record = record_;
         Specimen nodes_alone = specimen_;

@@ -34,6 +34,7 @@ private:
     bool passes(const std::optional<Specimen>& candidate);
     bool keep_if_it_fails(const std::optional<Specimen>& candidate);
     void find_cure();
+    void cut_program();
     bool shrink_extent(const std::string& name, bool is_thorough);
     bool shrink_extents(bool is_thorough);
     bool shrink_fully();
@@ -49,6 +50,7 @@ private:
     std::optional<Extent> cured_extent_;
     std::set<std::string> tried_;  // Hashes of the candidates.
     std::size_t count_ = 0;
+    std::optional<std::size_t> nodes_at_first_;  // Of a program that has been cut.
 };
 
 }  // namespace claimgate::search

@@ -39,6 +39,8 @@ def _backend(module: torch.fx.GraphModule, _: object) -> Callable[..., object]:
     given = [node for node in module.graph.nodes if node.op == "placeholder"]
     sources = [x.meta["grapharg"].source.name if x.meta["grapharg"].source else "" for x in given]
     sources = [each() if callable(each) else each for each in sources]
+    # Dynamo writes such a number into the region, and it may have come out of a tensor.
+    blurs = any(isinstance(x, float) for each in frame.f_locals.values() for x in listed(each))
     seen = set()
 
     def run(*arguments: object) -> object:
@@ -48,7 +50,7 @@ def _backend(module: torch.fx.GraphModule, _: object) -> Callable[..., object]:
         if sizes not in seen:
             seen.add(sizes)
             has_gradients = [getattr(each, "requires_grad", False) for each in listed(results)]
-            _record(name, module, sources, arguments, has_gradients)
+            _record(name, module, sources, arguments, has_gradients, blurs)
         return results
 
     return run

@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
+from typing import Any
 
 from claimgate_form import Form, Json, listed, name_of, values_in
 
@@ -20,9 +21,16 @@ BETWEEN_0_AND_1 = (
     " *:running_var *:save_invstd *:rstd *:*exp_avg_sqs *:state_steps *:state_sums"
 )
 # Any integer is valid under these names.
-DATA = "self other src source values tensors input mat2 elements test_elements boundaries sorted_sequence"
+DATA = "self other src source values tensor* input mat* vec* batch? exponent min max *elements boundaries"
+SHUFFLED = [i * 773 % 2039 for i in range(2039)]
+# The usual values would leave these ops, by themselves, with nothing to tell apart.
+TELLING_VALUES: dict[str, list[Any]] = {
+    "isnan is*inf isfinite nan_to_num": [1, "nan", "inf", 0, "-inf", -2, 0.5],
+    "round trunc frac hard* threshold*": [(i * 37 % 101 - 50) / 7 for i in range(101)],
+    # These differ even in bfloat16.
+    "sort topk": [(-1) ** i * (64 + i // 2 % 64) * 2.0 ** (i // 128 - 16) for i in SHUFFLED],
+}
 OVERWRITE = "scatter index_copy index_put _index_put_impl put"
-LONGEST_LIST = 2039
 STAND_INS = {"float32": 0.375, "int64": 3, "bool": 1}  # For a number that was left out.
 
 
@@ -37,7 +45,7 @@ class _Index:
     counts_up: bool = False  # It holds the ends of groups, and the limit is the last.
 
 
-Need = _Index | tuple[float, float] | str
+Need = _Index | tuple[float, float] | list[object] | str
 
 
 def _limit_of(form: Form, name: str, given: Json, argument: str, place: int) -> int | None:
@@ -71,8 +79,9 @@ def _need_of(form: Form, node: Json, argument: str, value: str) -> Need | None:
         if is_among(f"{name}:{argument}", "mm:mat2 addmm:mat2 _grouped_mm:mat2 convolution:weight"):
             reach = math.sqrt(3 / max(1, math.prod(dims[1:]) if name == "convolution" else dims[-2]))
             return -reach, reach
-        if name in ("sort", "topk") and len(form.json["nodes"]) == 1:
-            return "distinct"
+        for names, values in TELLING_VALUES.items() if len(form.json["nodes"]) == 1 else ():
+            if is_among(name, names) and argument == "self":
+                return values[: math.prod(dims)]
         converts = (name == "copy" or "dtype" in given) and "int" in node["results"][0]["type"]
         return (1, 100) if converts or name == "acosh" else None
     if form.tensors[value]["type"] == "bool":
@@ -125,9 +134,8 @@ def _fill_of(tensor: Json, need: Need | None, is_region: bool, is_parameter: boo
     if need == "number":
         return {"values": [STAND_INS[tensor["type"]]]}
     if "float" in tensor["type"]:
-        if need == "distinct":  # Even in bfloat16.
-            order = [i * 773 % LONGEST_LIST for i in range(min(LONGEST_LIST, math.prod(dims)))]
-            return {"values": [(-1) ** i * (64 + i // 2 % 64) * 2.0 ** (i // 128 - 16) for i in order]}
+        if isinstance(need, list):
+            return {"values": need}
         if is_parameter and not need:
             reach = math.sqrt(3 / dims[-1]) if len(dims) > 1 else 0.25
             need = (0.5, 1.5) if len(dims) == 1 and "weight" in label else (-reach, reach)

@@ -99,6 +99,9 @@ class Form:
     def add_node(self, op: str, arguments: dict[str, Any], results: Sequence[object]) -> Json:
         if not all(each is None or isinstance(each, torch.Tensor) for each in results):
             raise Unrecordable("a result is no tensor")
+        # Such an op addresses its operand's storage, of which a form has only the operand's own part.
+        if "as_strided" in op and (base := arguments["self"]).untyped_storage().nbytes() != base.nbytes:
+            raise Unrecordable("it reads memory outside its operand")
         node = {"op": op, "arguments": {name: self.spelled(value) for name, value in arguments.items()}}
         node["results"] = [self.define(each) if isinstance(each, torch.Tensor) else None for each in results]
         self.json["nodes"].append(node)

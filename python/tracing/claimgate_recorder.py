@@ -35,7 +35,7 @@ KERNEL_KEYS = ("CPU", "CUDA", "CompositeExplicitAutograd", "CompositeExplicitAut
 NO_WORK = (
     "empty* new_empty* *zeros *zeros_like *ones *ones_like full* new_full arange linspace eye scalar_tensor"
     " fill zero _foreach_zero rand* normal uniform exponential lift_fresh* detach set resize* _unsafe_view"
-    " unsafe_split* _pin_memory"
+    " unsafe_split* _pin_memory _efficientzerotensor"
 )
 # A number under one of these names is data, such as a step size. It may have come out of a tensor.
 OPERANDS = {"self", "other", "value", "weight", "scalar", "scalars", "lr"}
@@ -44,6 +44,8 @@ SCALED_SUMS = ("add", "sub", "rsub")
 USUAL_LIMITS = (0, 1, -1, 6, math.inf, -math.inf)
 # Their operands hold the state of one library, which no drawn values can stand in for.
 OF_ONE_LIBRARY = "*cudnn* *miopen* *mkldnn* _thnn_* *pack* _scaled_dot_product_* _*_attention_*"
+# Their errors depend on how well their matrix is conditioned, or their results are not unique.
+FACTORISATIONS = "*linalg_[!cv]* linalg_cholesky* *solve* cholesky* geqrf ormqr"
 IS_A_PIECE = "claimgate: piece of a whole op"
 
 modules_of_ops: dict[str, str] = {}  # What must be imported for each custom op that is kept.
@@ -103,7 +105,9 @@ def without_data(form: Form, name: str, arguments: dict[str, Any]) -> dict[str, 
         elif key in ("min", "min_val", "max", "max_val") and isinstance(value, int | float):
             pick, other, step = (min, "max", -reach) if "min" in key else (max, "min", reach)
             far = arguments.get(other + key[3:])
-            kept[key] = value if value in USUAL_LIMITS else pick(far if far in USUAL_LIMITS else 0, 0) + step
+            stand_in = pick(far if far in USUAL_LIMITS else 0, 0) + step
+            # An integer tensor becomes a float one if its limit is.
+            kept[key] = value if value in USUAL_LIMITS else type(value + step)(stand_in)
         elif isinstance(value, float) and first is not None and first.dtype == torch.float64:
             # A graph's settings are floats.
             kept[key] = struct.unpack("f", struct.pack("f", value))[0] if abs(value) < 1e38 else value
@@ -115,6 +119,8 @@ def without_data(form: Form, name: str, arguments: dict[str, Any]) -> dict[str, 
 def why_not_compared(op: Op, arguments: dict[str, Any]) -> str:
     if torch.Tag.nondeterministic_seeded in op.tags and name_of(str(op)) not in WHOLE_OPS:
         return "it draws random numbers"
+    if name_of(str(op)) == "nextafter":
+        return "float64 has other steps than its type"
     masks = [x for x in listed(arguments.get("indices")) if x is not None and x.dtype == torch.bool]
     if torch.Tag.dynamic_output_shape in op.tags and (masks or op is not torch.ops.aten.index.Tensor):
         return "the size of its result depends on the data"
@@ -140,6 +146,8 @@ def finished(form: Form, is_region: bool, **more: object) -> str:
             )
         elif is_among(name_of(node["op"]), OF_ONE_LIBRARY):
             raise Unrecordable("its operands hold the state of one library")
+        elif is_among(name_of(node["op"]), FACTORISATIONS):
+            more["why_not_compared"] = "no bound is known for a factorisation of a matrix"
     return json.dumps({"fills": fills_of(form, is_region), "form": form.json} | more)
 
 

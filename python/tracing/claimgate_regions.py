@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from decimal import ROUND_DOWN, Context
 from typing import Any
 
 import torch
@@ -21,8 +22,10 @@ MOST_LITERALS = 1024
 class Region(Form):
     """Knows each tensor that it has met, so that nodes can read each other's results."""
 
-    def __init__(self) -> None:
+    def __init__(self, blurs: bool) -> None:
+        """If it `blurs`, it keeps only two digits of each real number."""
         super().__init__()
+        self.blurs = blurs
         self.remarks: set[str] = set()
         self.label = ""  # Of the nodes that are being added.
         self._names: dict[object, str] = {}
@@ -38,6 +41,14 @@ class Region(Form):
         self._names[id(tensor)] = self._names[self._memory_of(tensor)] = described["name"]
         self._alive.append(tensor)
         return described
+
+    def spelled(self, value: object) -> Json:
+        if self.blurs and isinstance(value, float):
+            blurred = float(Context(2, ROUND_DOWN).create_decimal(repr(value)))
+            if blurred != value:
+                self.remarks.add("a region that is given a float keeps only two digits of its numbers")
+            value = blurred
+        return super().spelled(value)
 
     def refer_to(self, tensor: torch.Tensor) -> str:
         name = self._names.get(id(tensor)) or self._names.get(self._memory_of(tensor))
@@ -233,12 +244,16 @@ def _without_mutation(module: torch.fx.GraphModule, arguments: Sequence[Any]) ->
 
 
 def region_of(
-    module: torch.fx.GraphModule, sources: list[str], arguments: Sequence[Any], has_gradients: list[bool]
+    module: torch.fx.GraphModule,
+    sources: list[str],
+    arguments: Sequence[Any],
+    has_gradients: list[bool],
+    blurs: bool,
 ) -> Region:
     """`sources` say where each argument came from, and `has_gradients` which results need one."""
     with torch.set_grad_enabled(torch.is_grad_enabled()):  # The module may change that.
         forward = _without_mutation(module, arguments)
-    region = Region()
+    region = Region(blurs)
     tape = _Tape(region)
     inputs = []
     with torch.inference_mode(False), torch.enable_grad(), torch._C._DisableAutocast(), FakeTensorMode():

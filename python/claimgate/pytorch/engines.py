@@ -85,6 +85,7 @@ class _Form:
 
     def __init__(self, graph: Graph, form: Json, arrays: TorchTensors) -> None:
         self.graph, self.form, self.device = graph, form, arrays.device
+        self.addresses_storage = any("as_strided" in node["op"] for node in form["nodes"])
         self.forward = Forward(form)
         self.function: Callable[..., Any] = function_in(self.forward.text_of())
 
@@ -99,6 +100,8 @@ class _Form:
                 values[name] = number_in(self.graph.tensors[uid])
             else:
                 values[name] = views[uid].as_strided(*layout).detach()
+                # Such an op counts from the start of the storage, where the guard bytes are.
+                values[name] = values[name].clone() if self.addresses_storage else values[name]
         return (values,)
 
     def run(self, values: dict[str, Any]) -> Any:  # noqa: ANN401

@@ -162,7 +162,7 @@ def ask_form(form: Json, device: torch.device) -> Answer:
             with suppress(RuntimeError, IndexError, ValueError), _declining_what_is_not_implemented():
                 function_in(source.text([]))(*operands, device)
         if node["op"].split(".")[1] in ("mm", "bmm", "addmm", "baddbmm"):
-            backends.add(gemm_backend(operands[-1].dtype, device.type))
+            backends.add(gemm_backend(dtype_in(node["results"][0]), device.type))
     name = nodes[0]["op"].split(".")[1] if len(nodes) == 1 else f"{len(nodes)} ops"
     return Answer(sorted(backends - {""}), name)
 

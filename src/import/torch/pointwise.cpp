@@ -162,6 +162,10 @@ op::PointwiseSettings settings_of(const TorchCall& call) {
         settings.relu_lower_clip = std::numeric_limits<float>::lowest();
     }
     express_if(setting("scale").value_or(1) == 1 && setting("input_scale").value_or(1) == 1, "it is scaled");
+    // Past its threshold, PyTorch's softplus is its operand. Only a float hides that.
+    express_if(!call.name().starts_with("softplus") ||
+                   (setting("threshold") >= 20 && call.result().type != DataType::Double),
+               "it has a threshold");
     express_if(call.name() != "threshold_backward" || setting("threshold") == 0, "its threshold is not 0");
     return settings;
 }
@@ -231,7 +235,7 @@ TorchRules pointwise_rules() {
                                           {"leaky_relu", ReluFwd},
                                           {"leaky_relu_backward", ReluBwd},
                                           {"hardtanh", ReluFwd},
-                                          {"hardtanh_backward", ReluBwd},
+
                                           {"clamp", ReluFwd},
                                           {"clamp_min", ReluFwd},
                                           {"clamp_max", ReluFwd},

@@ -16,10 +16,22 @@ void add_remark(Findings& findings, const std::string& remark) {
     }
 }
 
+Candidate as_program(const json::Value& source, onnx::Model form, const std::string& type) {
+    const std::string why = source.text("why_not_compared");
+    if (!why.empty()) {
+        form.graph.outputs.clear();
+    }
+    Candidate candidate = program_case(std::move(form), type, source["fills"]);
+    if (!why.empty() && candidate.depth.level == Level::Executable) {
+        candidate.depth.why_not_full = why;
+    }
+    return candidate;
+}
+
 // Its ops are also recorded one by one, and counted there.
 void add_region(const json::Value& source, const onnx::Model& form, Findings& findings) {
     constexpr double most_multiply_adds = 2e11;
-    Candidate candidate = program_case(form, "TorchProgram", source["fills"]);
+    Candidate candidate = as_program(source, form, "TorchProgram");
     candidate.origin = source.text("region");
     candidate.title = plain_name(candidate.origin);
     const native::TorchValues values = native::values_of(form);
@@ -42,20 +54,6 @@ void add_region(const json::Value& source, const onnx::Model& form, Findings& fi
     findings.candidates.push_back(std::move(candidate));
 }
 
-// For a call that none of our ops can say.
-Candidate as_program(const json::Value& source, onnx::Model form, const TorchCall& call) {
-    express_if(!call.node.op.starts_with("autograd."), no_equivalent);
-    const std::string why = source.text("why_not_compared");
-    if (!why.empty()) {
-        form.graph.outputs.clear();
-    }
-    Candidate candidate = program_case(form, "Torch" + camel_case(plain_name(call.name())), source["fills"]);
-    if (!why.empty() && candidate.depth.level == Level::Executable) {
-        candidate.depth.why_not_full = why;
-    }
-    return candidate;
-}
-
 void add_op(const json::Value& source, const onnx::Model& form, std::uint64_t count, Findings& findings) {
     const native::TorchValues values = native::values_of(form);
     const TorchCall call(form.graph.nodes.front(), values);
@@ -63,7 +61,8 @@ void add_op(const json::Value& source, const onnx::Model& form, std::uint64_t co
     try {
         made = cases_in_our_ops(form);
     } catch (const Error&) {
-        made = {as_program(source, form, call)};
+        express_if(!call.node.op.starts_with("autograd."), no_equivalent);
+        made = {as_program(source, form, "Torch" + camel_case(plain_name(call.name())))};
         const std::optional<double> arithmetic = arithmetic_of(call, values, source.flag("is_pointwise"));
         made.front().arithmetic = arithmetic.value_or(made.front().arithmetic);
         findings.ops_of_unknown_size += arithmetic || made.front().depth.level == Level::Full ? 0 : count;

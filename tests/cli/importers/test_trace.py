@@ -77,14 +77,14 @@ def test_whole_ops_arrive_from_any_thread_and_mode_and_numbers_are_not_kept(tree
                 F.group_norm(F.linear(q, q[0, 0]), 2)
         thread = threading.Thread(target=infer)
         thread.start(), thread.join()
-        torch.compile(lambda x: x * 0.123456)(torch.ones(3))
+        torch.compile(lambda x, number: x * (number + 1))(torch.ones(3), torch.tensor(0.123456).item())
         assert sys.argv[1:] == ["--into=", "[a,b]", "--"]
     """,
         "--into=",
         "[a,b]",
         "--",
     )
-    assert ops_in(tree) == {"Sdpa", "Matmul", "Layernorm+mul+add", "mul"}
+    assert ops_in(tree) == {"Sdpa", "Matmul", "Layernorm+mul+add", "mul", "TorchProgram"}
     assert b"12345" not in b"".join(tree.snapshot().values())
 
 

@@ -3,13 +3,15 @@
 #include <algorithm>
 #include <cstring>
 #include <deque>
+#include <utility>
 
 #include "base/checked.hpp"
 
 namespace claimgate::ort {
 namespace {
 
-constexpr std::int64_t most_constant_bytes = std::int64_t{1900} << 20;  // A protobuf message ends at 2 GiB.
+// A protobuf message ends at 2 GiB, so a larger constant than this goes beside the model.
+constexpr std::int64_t most_inline_bytes = 1 << 16;
 
 std::int64_t size_of(const onnx::Tensor& tensor) {
     return onnx::bytes_of(tensor.type, *tensor.dims);
@@ -49,12 +51,7 @@ NativePlan::NativePlan(const Runtime& runtime, Owned<OrtSessionOptions> options,
       options_(std::move(options)),
       graph_(std::move(graph)),
       model_(*graph_.native->onnx) {
-    std::int64_t total = 0;
     for (onnx::Tensor& constant : model_.graph.constants) {
-        total = checked_add(total, size_of(constant));
-        if (total > most_constant_bytes) {
-            sdk::decline(sformat("the bridge takes at most {} of constants", byte_size(most_constant_bytes)));
-        }
         if (constant.uid) {
             constant.bytes.emplace(size_of(constant), '\0');
         }
@@ -63,7 +60,36 @@ NativePlan::NativePlan(const Runtime& runtime, Owned<OrtSessionOptions> options,
     for (onnx::Tensor& output : model_.graph.outputs) {
         output.dims.reset();
     }
-    session_ = runtime_.session(onnx::encode_model(model_), *options_);
+    make_session();
+}
+
+void NativePlan::make_session() {
+    std::vector<std::pair<onnx::Tensor*, std::string>> large;
+    std::vector<const char*> names;
+    std::vector<const OrtValue*> values;
+    external_.clear();
+    for (onnx::Tensor& constant : model_.graph.constants) {
+        if (size_of(constant) > most_inline_bytes) {
+            std::string& bytes =
+                large.emplace_back(&constant, *std::exchange(constant.bytes, std::nullopt)).second;
+            names.push_back(constant.name.c_str());
+            values.push_back(external_
+                                 .emplace_back(runtime_.tensor(static_cast<int>(constant.type),
+                                                               *constant.dims, bytes.data(), bytes.size()))
+                                 .get());
+        }
+    }
+    const std::string encoded = onnx::encode_model(model_);
+    for (auto& [constant, bytes] : large) {
+        constant->bytes = std::move(bytes);  // The memory stays where it is.
+    }
+    const auto options =
+        runtime_.make(runtime_->ReleaseSessionOptions, runtime_->CloneSessionOptions, options_.get());
+    if (!names.empty()) {
+        runtime_.check(
+            runtime_->AddExternalInitializers(options.get(), names.data(), values.data(), names.size()));
+    }
+    session_ = runtime_.session(encoded, *options);
 }
 
 std::string NativePlan::summary() const {
@@ -87,12 +113,12 @@ void NativePlan::take_constants(const sdk::Buffers& buffers) {
     for (onnx::Tensor& constant : model_.graph.constants) {
         if (std::string bytes = constant.uid ? bytes_in(buffers, constant) : "";
             constant.uid && bytes != *constant.bytes) {
-            constant.bytes = std::move(bytes);
             session_.reset();
+            constant.bytes = std::move(bytes);
         }
     }
     if (!session_) {
-        session_ = runtime_.session(onnx::encode_model(model_), *options_);
+        make_session();
     }
 }
 

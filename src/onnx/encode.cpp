@@ -20,6 +20,7 @@ constexpr unsigned attribute_name = 1, attribute_type = 20;
 constexpr unsigned attribute_float = 2, attribute_int = 3, attribute_text = 4, attribute_tensor = 5;
 constexpr unsigned attribute_graph = 6, attribute_floats = 7, attribute_ints = 8, attribute_texts = 9;
 constexpr unsigned tensor_dims = 1, tensor_type = 2, tensor_name = 8, tensor_content = 9;
+constexpr unsigned tensor_external_data = 13, tensor_location = 14, entry_key = 1, entry_value = 2;
 constexpr unsigned value_name = 1, value_type = 2;
 constexpr unsigned type_tensor = 1, type_element = 1, type_shape = 2, shape_dim = 1, dim_extent = 1,
                    dim_name = 2;
@@ -50,7 +51,15 @@ void add_constant(Message message, const Tensor& tensor) {
     message.add_packed_int64(field::tensor_dims, tensor.dims->begin(), tensor.dims->end());
     message.add_int32(field::tensor_type, static_cast<int>(tensor.type));
     message.add_string(field::tensor_name, tensor.name);
-    message.add_bytes(field::tensor_content, tensor.bytes.value_or(""));
+    if (tensor.bytes || product(*tensor.dims) == 0) {
+        message.add_bytes(field::tensor_content, tensor.bytes.value_or(""));
+        return;
+    }
+    constexpr int external = 1;
+    message.add_enum(field::tensor_location, external);
+    Message entry(message, field::tensor_external_data);
+    entry.add_string(field::entry_key, "location");
+    entry.add_string(field::entry_value, "memory");
 }
 
 void add_graph(Message message, const Graph& graph);

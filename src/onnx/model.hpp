@@ -108,7 +108,7 @@ struct Model {
 Model parse_model(const json::Value& source, bool is_whole = true);
 void write_model(json::Writer& out, const Model& model);
 
-// In ONNX's own binary form. Every constant must have its bytes.
+// In ONNX's own binary form. A constant that has no bytes is marked as external data.
 std::string encode_model(const Model& model);
 
 }  // namespace claimgate::onnx

@@ -26,7 +26,7 @@ SHUFFLED = [i * 773 % 2039 for i in range(2039)]
 # The usual values would leave these ops, by themselves, with nothing to tell apart.
 TELLING_VALUES: dict[str, list[Any]] = {
     "isnan is*inf isfinite nan_to_num": [1, "nan", "inf", 0, "-inf", -2, 0.5],
-    "round trunc frac hard* threshold*": [(i * 37 % 101 - 50) / 7 for i in range(101)],
+    "round trunc frac hard* threshold*": [((i * 37 + 52) % 101 - 50) / 7 for i in range(101)],
     # These differ even in bfloat16.
     "sort topk": [(-1) ** i * (64 + i // 2 % 64) * 2.0 ** (i // 128 - 16) for i in SHUFFLED],
 }

@@ -2,10 +2,11 @@
 
 import json
 import struct
+import textwrap
 from dataclasses import dataclass
 from pathlib import Path
 
-from harness import ROOT, claimgate, entry
+from harness import ROOT, claimgate, entry, python_with
 
 EXAMPLES = ROOT / "examples" / "import"
 ELU_NEAR_ZERO = entry("pass_skips", "*_Elu_*", passes=["small-values"])  # Of examples/onednn-bugs.
@@ -119,3 +120,10 @@ def onnx_model(path, nodes, inputs, constants=(), opset=17, output=None):
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_bytes(field(1, 8) + field(7, graph + field(12, output)) + field(8, field(2, opset)))
     return path
+
+
+def trace(tree, source, *arguments, flags=(), code=0, **options):
+    start = "import sys, torch\nfrom torch import nn\nimport torch.nn.functional as F\n"
+    Path("train.py").write_text(start + textwrap.dedent(source))
+    command = [python_with("torch"), "train.py", *arguments]
+    return claimgate("trace", "--into", tree, *flags, "--", *command, code=code, **options)

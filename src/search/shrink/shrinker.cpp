@@ -278,7 +278,7 @@ Shrunk Shrinker::finish() && {
         of_native_form =
             sformat("it takes {} of the program's {}", specimen_.graph.native->program()->graph.nodes.size(),
                     counted(*nodes_at_first_, "node"));
-    } else if (specimen_.graph.native != nullptr) {
+    } else if (!nodes_at_first_ && specimen_.graph.native != nullptr) {
         const Specimen native = specimen_;
         const Record its_record = record_;
         Specimen nodes_alone = specimen_;

@@ -3,12 +3,11 @@
 import re
 import signal
 import subprocess
-import textwrap
 from pathlib import Path
 
 import pytest
 from harness import claimgate, command, edit, python_with, run
-from importing import cases_in
+from importing import cases_in, trace
 
 TRAINING = """
     torch.manual_seed(0)
@@ -29,14 +28,6 @@ TRAINING = """
         optimizer.step()
     print("loss", loss.item().hex())
 """
-
-
-def trace(tree, source, *arguments, code=0, **options):
-    start = "import sys, torch\nfrom torch import nn\nimport torch.nn.functional as F\n"
-    Path("train.py").write_text(start + textwrap.dedent(source))
-    return claimgate(
-        "trace", "--into", tree, "--", python_with("torch"), "train.py", *arguments, code=code, **options
-    )
 
 
 def ops_in(tree):

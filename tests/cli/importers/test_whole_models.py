@@ -1,6 +1,7 @@
 """Whole ONNX models, judged on their real weights, and ops that only onnx.reference knows."""
 
 import os
+import subprocess
 import sys
 from pathlib import Path
 
@@ -29,12 +30,14 @@ def scale(model, op, nth, factor):
         model.graph.node.extend([constant, cast, helper.make_node("Mul", ["unscaled", "factor"], [name])])
 
 class Whole(claimgate.Engine):
-    def query(self, graph): return "session"
+    def query(self, graph): return graph.onnx() and "session"
     def build(self, graph): return graph.onnx()
     def execute(self, graph, given, buffers):
         model, outputs = onnx.ModelProto.FromString(given), given.outputs(buffers)
         SPOIL
-        session = onnxruntime.InferenceSession(model.SerializeToString())
+        options = onnxruntime.SessionOptions()
+        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+        session = onnxruntime.InferenceSession(model.SerializeToString(), options)
         for view, result in zip(outputs.values(), session.run(list(outputs), given.inputs(buffers))):
             view[...] = result.reshape(view.shape)
 engine.__class__ = Whole
@@ -130,11 +133,32 @@ def test_the_real_weights_are_run_and_never_stored(tree):
     assert "not kept: that would copy the model's weights" in kept["reason"] and not Path("kept").exists()
 
 
-def test_shrink_does_not_try_a_model_on_other_weights(tree):
+def test_shrink_cuts_a_model_to_the_nodes_that_fail_and_keeps_no_weight(tree):
     bring(tree, transformer())
-    flags = python_engine(ENGINE.replace("SPOIL", 'scale(model, "Cos", 1, 1.1)'))
-    printed = claimgate("shrink", tree, WHOLE, *flags, "--into=small", code=1).out
-    assert "is not shrunk" in printed and '"/c1" (Cos)' in printed and not list(Path().glob("small/quick/*"))
+    flags = python_engine(ENGINE.replace("SPOIL", 'scale(model, "Softmax", 0, 1.1)'))
+    printed = claimgate("shrink", tree, WHOLE, *flags, "--into=small", code=0).out
+    assert "it takes 1 of the program's 42 nodes" in printed
+    [model] = [onnx.load(file) for file in Path().glob("small/quick/*/report/model.onnx")]
+    assert [node.op_type for node in model.graph.node] == ["Softmax"] and not model.graph.initializer
+    assert set(run("small", *flags, code=1).outcomes().values()) == {"mismatch"}
+    [script] = Path().glob("small/quick/*/report/reproduce.py")
+    assert "optimised, against onnx.reference" in subprocess.check_output([sys.executable, script], text=True)
+
+
+def test_compare_judges_the_numbers_of_a_whole_model(tree):
+    bring(tree, transformer())
+    for name, spoil in (("before", "pass"), ("after", 'scale(model, "Cos", 1, 1.01)')):
+        flags = python_engine(ENGINE.replace("SPOIL", spoil), f"{name}.py")[2:]
+    printed = claimgate("compare", tree, WHOLE, "--before=before.py", "--after=after.py", *flags, code=1).out
+    assert "mismatch" in printed and "OnnxModel" in printed
+
+
+def test_explore_finds_a_wrong_op_within_random_models_and_shrinks_to_it():
+    flags = ["explore", "--nodes=10", "--dtype=float", "--count=24", "--into=found"]
+    right = claimgate(*flags, *python_engine(ENGINE.replace("SPOIL", "pass")), code=0)
+    assert "in float" in right.out and "in half" not in right.out
+    wrong = python_engine(ENGINE.replace("SPOIL", 'scale(model, "Conv", 0, 1.01)'))
+    assert "it takes 1 of the program's" in claimgate(*flags, *wrong, code=1).out
 
 
 def test_retraining_and_renaming_change_nothing_in_the_tree(tree):

@@ -4,6 +4,7 @@ Usage: models.py MODEL float32|bfloat16|float16 infer|train
 """
 
 import sys
+from collections.abc import Callable
 from typing import Any
 
 import torch
@@ -11,7 +12,7 @@ import transformers as hf
 
 DECODER = {"vocab_size": 300, "hidden_size": 96, "intermediate_size": 160, "num_hidden_layers": 4}
 HEADS = {"num_attention_heads": 6, "num_key_value_heads": 2}
-MODELS = {
+MODELS: dict[str, Callable[[], Any]] = {
     "llama": lambda: hf.LlamaForCausalLM(hf.LlamaConfig(**DECODER, **HEADS)),
     "moe": lambda: hf.MixtralForCausalLM(hf.MixtralConfig(**DECODER, **HEADS, num_local_experts=4)),
     "mamba": lambda: hf.MambaForCausalLM(

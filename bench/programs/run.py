@@ -25,7 +25,7 @@ COMPUTING = (
 def expanded(value: Any, case: dict[str, Any]) -> Any:  # noqa: ANN401
     """A sweep's template, with one case's values."""
     if isinstance(value, dict):
-        own = next((x for x in case.get("tensors", []) if x["uid"] == value.get("uid")), {})
+        own: dict[str, Any] = next((x for x in case.get("tensors", []) if x["uid"] == value.get("uid")), {})
         return {key: expanded(each, case | own) for key, each in value.items()}
     if isinstance(value, list):
         return [expanded(each, case) for each in value]

@@ -75,8 +75,9 @@ def _prepare_dynamo() -> bool:
 
 @wraps(real_compile)
 def compile_and_record(model: Any = None, **options: Any) -> Any:  # noqa: ANN401
-    """Another backend than the default is left alone. PyTorch's own functions rely on that."""
-    if _prepare_dynamo() and options.get("backend") in (None, "inductor"):
+    """PyTorch's own functions rely on the eager backend and on callable ones, so those are left alone."""
+    backend = options.get("backend")
+    if _prepare_dynamo() and backend != "eager" and not callable(backend):
         options = {key: options[key] for key in ("dynamic", "disable") if key in options} | {
             "backend": _backend
         }
@@ -93,13 +94,14 @@ def keep(wanted: str, module_name: str, owner: object, name: str) -> None:
         say_it_ran()
         return
     if isinstance(found, torch.nn.Module) or (isinstance(found, type) and issubclass(found, torch.nn.Module)):
-        owner, name, found = found, "forward", found.forward
-    compiled = cache(partial(compile_and_record, found, dynamic=False))
+        owner, name = found, "forward"
+    function = getattr(owner, name)
+    compiled = cache(partial(compile_and_record, function, dynamic=False))
 
-    @wraps(found)
+    @wraps(function)
     def kept(*given: object, **keywords: object) -> object:
         if torch.compiler.is_compiling():
-            return found(*given, **keywords)
+            return function(*given, **keywords)
         say_it_ran()
         return compiled()(*given, **keywords)
 

@@ -105,7 +105,7 @@ class _Tape(TorchDispatchMode):  # type: ignore[misc]
         # A CPU keeps a norm's statistics in the type of its weight, or else of its input.
         if "_norm" in str(op) and "backward" not in str(op) and "input" in arguments:
             like = arguments["input"] if arguments.get("weight") is None else arguments["weight"]
-            for statistic in filter(None, node["results"][1:]):
+            for statistic in (each for each in node["results"][1:] if each):
                 statistic["type"] = str(like.dtype).removeprefix("torch.")
         # Only the value before a ReLU says how near to zero it was, and so whether its gradient is in doubt.
         spelled = node["arguments"]

@@ -58,6 +58,7 @@ std::string name_of(const Graph& graph) {
         return common_name(graph);
     }
     std::vector<std::string_view> ops;
+    ops.reserve(form->graph.nodes.size());
     for (const onnx::Node& node : form->graph.nodes) {
         ops.push_back(native::is_torch(*form) ? native::torch_op_name(node) : node.op);
     }

@@ -93,7 +93,7 @@ def answer(request: Json, attached: list[bytes]) -> tuple[Json, list[bytes]]:
             made = evaluate(*operands, "cpu")
             results = [
                 _encoded(result.zero_() if "empty" in node["op"] else result, tensor, widens)
-                for result, tensor in zip(made, filter(None, node["results"]), strict=True)
+                for result, tensor in zip(made, [each for each in node["results"] if each], strict=True)
             ]
     except Exception as error:  # PyTorch raises many kinds.
         cause = str(error).partition("\n")[0]

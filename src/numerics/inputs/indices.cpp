@@ -4,22 +4,29 @@
 #include <ranges>
 
 namespace claimgate::numerics {
+namespace {
+
+void add_ports_that_index(const Graph& graph, const Node& node, std::map<Uid, std::int64_t>& indices) {
+    if (const auto* gather = std::get_if<op::Gather>(&node.op)) {
+        indices[gather->indices] = graph.tensor(gather->x).dims.at(gather->axis);
+    }
+    if (const auto* matmul = std::get_if<op::GroupedMatmul>(&node.op)) {
+        indices[matmul->offsets] = graph.tensor(matmul->output).dims.at(1) + 1;
+        for (const op::Port& port : {matmul->token_index, matmul->token_ks}) {
+            if (port) {
+                indices[*port] = graph.tensor(matmul->token).dims.at(1);
+            }
+        }
+    }
+}
+
+}  // namespace
 
 std::map<Uid, std::int64_t> index_inputs(const Graph& graph) {
     std::map<Uid, std::int64_t> positions;  // What is computed from a gen_index, with the extent of its axis.
     std::map<Uid, std::int64_t> indices;
     for (const Node& node : graph.nodes) {
-        if (const auto* gather = std::get_if<op::Gather>(&node.op)) {
-            indices[gather->indices] = graph.tensor(gather->x).dims.at(gather->axis);
-        }
-        if (const auto* matmul = std::get_if<op::GroupedMatmul>(&node.op)) {
-            indices[matmul->offsets] = graph.tensor(matmul->output).dims.at(1) + 1;
-            for (const op::Port& port : {matmul->token_index, matmul->token_ks}) {
-                if (port) {
-                    indices[*port] = graph.tensor(matmul->token).dims.at(1);
-                }
-            }
-        }
+        add_ports_that_index(graph, node, indices);
         const auto* pointwise = std::get_if<op::Pointwise>(&node.op);
         if (pointwise == nullptr) {
             continue;

@@ -36,7 +36,7 @@ public:
 
 private:
     template <class T>
-    T usually(T usual, const std::vector<T>& others) {
+    T usually(const T& usual, const std::vector<T>& others) {
         return dice_.chance(0.7) ? usual : dice_.any_of(others);
     }
 

@@ -14,7 +14,7 @@ Offsets indices_in(const Evaluation& evaluation, Uid uid, std::int64_t limit) {
     const Array array = evaluation.operands.read(uid, Box::whole(dims), packed_strides(dims));
     Offsets indices;
     for (const double index : array.values) {
-        if (!(index >= 0 && index < static_cast<double>(limit))) {
+        if (index < 0 || index >= static_cast<double>(limit)) {
             throw Error(sformat("{} holds {}, which is not from 0 to {}", evaluation.tensor(uid).label(),
                                 index, limit - 1));
         }

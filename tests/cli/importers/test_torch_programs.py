@@ -4,7 +4,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from harness import claimgate, edit, python_with, run
+from harness import ROOT, claimgate, edit, python_with, run
 from importing import cases_in, trace
 
 # Eager PyTorch, on the source of each form after `OLD` in it has become `NEW`.
@@ -189,3 +189,8 @@ def test_random_programs_raise_no_false_alarm():
     assert (
         "PyTorch program" in claimgate("explore", *flags, "--nodes=12", "--count=150", "--into=x", code=0).out
     )
+
+
+def test_the_examples_of_wrong_fusions_are_right_without_a_compiler():
+    outcomes = on_pytorch(ROOT / "examples/fusion-bugs", code=0).outcomes()
+    assert sorted(outcomes.values()) == ["declined"] * 4 + ["passed"] * 2

@@ -128,7 +128,7 @@ def test_every_graph_is_valid_and_depends_only_on_the_seed(tree):
     files = random_graphs(tree, 1500)
     assert "0 errors" in claimgate("lint", tree, code=0).out
     types = {node["type"] for file in files for node in json.loads(file.read_text())["nodes"]}
-    assert len(types) == 23
+    assert len(types) == 25
     few, other = (
         {file.name for file in random_graphs(name, 40, *more)}
         for name, *more in [["few"], ["other", "--seed=2"]]

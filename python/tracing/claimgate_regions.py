@@ -26,7 +26,7 @@ class Region(Form):
         """If it `blurs`, it keeps only two digits of each real number."""
         super().__init__()
         self.blurs = blurs
-        self.remarks: set[str] = set()
+        self.remarks = {"each region is one case, which only an engine such as TORCH_CPU_COMPILED compiles"}
         self.label = ""  # Of the nodes that are being added.
         self._names: dict[object, str] = {}
         self._alive: list[torch.Tensor] = []

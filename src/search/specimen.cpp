@@ -51,8 +51,7 @@ std::string fill_of_values(std::span<const double> values) {
     return fill.end_array().end_object().text();
 }
 
-std::string name_of(const Graph& graph) {
-    constexpr std::size_t most_listed = 8;
+std::string name_of(const Graph& graph, std::size_t most_listed) {
     const onnx::Model* form = graph.is_only_native() ? graph.native->program() : nullptr;
     if (form == nullptr || form->graph.nodes.size() < 2) {
         return common_name(graph);

@@ -30,7 +30,7 @@ struct Specimen {
 std::string fill_of_values(std::span<const double> values);
 
 // Its common name, or the ops of a short program.
-std::string name_of(const Graph& graph);
+std::string name_of(const Graph& graph, std::size_t most_listed = 8);
 // "matmul of a [1, 1] and b [1, 17], float".
 std::string describe(const Graph& graph);
 

@@ -41,7 +41,8 @@ std::set<std::string> traits_of(const Graph& graph) {
 // What failures with one cause share once they are simplified.
 std::string signature_of(const Graph& graph, const Record& record, const Engine& engine) {
     if (graph.is_only_native()) {
-        return sformat("{} {} {}", engine.plugin->info().file, info(record.outcome).id, name_of(graph));
+        return sformat("{} {} {}", engine.plugin->info().file, info(record.outcome).id,
+                       name_of(graph, max_nodes));
     }
     const Node& first = graph.nodes.front();
     const bool has_modes =

@@ -76,6 +76,8 @@ def _need_of(form: Form, node: Json, argument: str, value: str) -> Need | None:
         takes_root = isinstance(exponent, dict) and not float(exponent.get("float", 0.5)).is_integer()
         if is_among(f"{name}:{argument}", BETWEEN_0_AND_1) or takes_root:
             return 0.125, 0.875
+        if (name, argument) == ("lstm", "params"):
+            return -(dims[-1] ** -0.5), dims[-1] ** -0.5
         if is_among(f"{name}:{argument}", "mm:mat2 addmm:mat2 _grouped_mm:mat2 convolution:weight"):
             reach = math.sqrt(3 / max(1, math.prod(dims[1:]) if name == "convolution" else dims[-2]))
             return -reach, reach

@@ -27,7 +27,8 @@ from torch.utils._pytree import tree_map_only
 
 FOLDER = Path(os.environ["CLAIMGATE_TRACE_FOLDER"])
 # PyTorch takes these apart before a mode sees them, and in another way on each device.
-WHOLE_OPS = ("scaled_dot_product_attention", "batch_norm", "group_norm", "layer_norm", "rms_norm")
+WHOLE_NAMES = ("scaled_dot_product_attention", "batch_norm", "group_norm", "layer_norm", "rms_norm")
+WHOLE_OPS = {getattr(torch.ops.aten, name).default for name in WHOLE_NAMES} | {torch.ops.aten.lstm.input}
 AUTOGRAD_KEYS = ("AutogradCPU", "AutogradCUDA", "AutogradMPS", "AutogradXPU")
 COMPOSITE = torch._C.DispatchKey.CompositeImplicitAutograd
 KERNEL_KEYS = ("CPU", "CUDA", "CompositeExplicitAutograd", "CompositeExplicitAutogradNonFunctional")
@@ -117,7 +118,7 @@ def without_data(form: Form, name: str, arguments: dict[str, Any]) -> dict[str, 
 
 
 def why_not_compared(op: Op, arguments: dict[str, Any]) -> str:
-    if torch.Tag.nondeterministic_seeded in op.tags and name_of(str(op)) not in WHOLE_OPS:
+    if torch.Tag.nondeterministic_seeded in op.tags and op not in WHOLE_OPS:
         return "it draws random numbers"
     if name_of(str(op)) == "nextafter":
         return "float64 has other steps than its type"
@@ -129,6 +130,8 @@ def why_not_compared(op: Op, arguments: dict[str, Any]) -> str:
 
 def module_of(op_name: str) -> str:
     """What an engine must import for a custom op. PyTorch knows that of one that is written in Python."""
+    if op_name.startswith("prims."):  # Dynamo writes some that only Inductor defines.
+        return "torch._inductor.inductor_prims"
     definition = torch._library.custom_ops.OPDEFS.get(op_name.replace(".", "::"))
     module = definition._init_fn.__module__ if definition else ""
     return modules_of_ops.get(op_name) or ("" if module == "__main__" else module)
@@ -140,7 +143,7 @@ def finished(form: Form, is_region: bool, **more: object) -> str:
         own_name = node["op"].rpartition(".")[0]
         if module := module_of(own_name):
             node["module"] = module
-        elif not own_name.startswith(("aten.", "prims.", "autograd.")):
+        elif not own_name.startswith(("aten.", "autograd.")):
             raise Unrecordable(
                 "a custom op must be in a module that an engine can import, which --keep MODULE:NAME names"
             )
@@ -156,9 +159,11 @@ def record(op: Op, arguments: dict[str, Any], results: list[Any], spelling: str 
     form, name = Form(), name_of(str(op))
     title = name_of(spelling or str(op)) if op.namespace == "aten" else str(op.overloadpacket)
     remarks = []
-    if name in WHOLE_OPS and arguments.get("dropout_p"):
-        arguments = arguments | {"dropout_p": 0.0}
-        remarks = ["attention's dropout is left out, and PyTorch may choose another kernel without it"]
+    for key in ("dropout_p", "dropout") if op in WHOLE_OPS else ():
+        if arguments.get(key):
+            arguments = arguments | {key: 0.0}
+            owner = "an LSTM" if name == "lstm" else "attention"
+            remarks = [f"{owner}'s dropout is left out, and PyTorch may choose another kernel without it"]
     try:
         node = form.add_node(spelling or str(op), without_data(form, name, arguments), results)
         key = json.dumps([node, form.json["inputs"], remarks])
@@ -183,7 +188,7 @@ def mark_pieces(result: torch.Tensor, first_number: int) -> None:
             waiting += [earlier for earlier, _ in node.next_functions]
 
 
-def run_whole(op: Op, *given: object, **keywords: object) -> torch.Tensor:
+def run_whole(op: Op, *given: object, **keywords: object) -> object:
     if getattr(within_whole_op, "is_set", False) or not has_data(given):
         return op._op_dk(COMPOSITE, *given, **keywords)
     first_number = torch.autograd._get_sequence_nr()
@@ -193,13 +198,11 @@ def run_whole(op: Op, *given: object, **keywords: object) -> torch.Tensor:
     finally:
         within_whole_op.is_set = False
     arguments = arguments_of(op, given, keywords)
-    record(op, arguments, [result])
+    record(op, arguments, listed(result))
     # Our ops have no gradient of the others, so the kernels that PyTorch runs for it are recorded.
     name = name_of(str(op))
-    has_own_gradient = arguments.get("training", name != "group_norm") and result.dim() <= 4 + (
-        "norm" in name
-    )
-    if result.grad_fn is not None and has_own_gradient:
+    is_own = name not in ("group_norm", "lstm") and arguments.get("training", True)
+    if is_own and result.grad_fn is not None and ("norm" in name or result.dim() <= 4):
         mark_pieces(result, first_number)
         # Their shapes are enough, and the hook must keep no memory alive.
         with torch._C._DisableTorchDispatch():
@@ -245,7 +248,7 @@ def dispatch(mode: TorchDispatchMode, op: Op, given: Sequence[object], keywords:
         return op(*given, **keywords)
     # Under inference_mode, nothing has taken such ops apart yet.
     if is_only_composite(op):
-        if op.overloadpacket.__name__ in WHOLE_OPS:
+        if op in WHOLE_OPS:
             return run_whole(op, *given, **keywords)
         with mode:
             return op._op_dk(COMPOSITE, *given, **keywords)
@@ -290,7 +293,7 @@ def start_in_this_thread(*_: object) -> None:
 
 
 library = torch.library.Library("aten", "IMPL")
-for whole_op in (getattr(torch.ops.aten, name).default for name in WHOLE_OPS):
+for whole_op in WHOLE_OPS:
     for key in AUTOGRAD_KEYS:
         library.impl(whole_op, partial(enter, run_whole, whole_op), key)
 Recorder().__enter__()

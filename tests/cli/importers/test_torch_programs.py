@@ -72,6 +72,7 @@ def test_ops_that_are_none_of_ours_are_verified_and_allocation_is_no_op(tree):
         x = x.detach()
         x.topk(3), x.cumsum(1), x[:, places], torch.cat([x, x]), x.clone().scatter_(1, places[:, None], 2.5)
         torch._foreach_mul_([x, x + 1], 0.5), x.isnan(), x.long(), torch.zeros(3).fill_(1)
+        nn.LSTM(50, 24, 2, dropout=0.5)(x.view(3, 2, 50))
         b = torch.ones(64, 32, dtype=torch.bfloat16)
         torch._grouped_mm(b, b.view(2, 32, 32), torch.tensor([16, 64], dtype=torch.int32))
     """,

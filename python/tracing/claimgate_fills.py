@@ -45,7 +45,7 @@ class _Index:
     counts_up: bool = False  # It holds the ends of groups, and the limit is the last.
 
 
-Need = _Index | tuple[float, float] | list[object] | str
+Need = _Index | tuple[float, float] | list[Any] | str
 
 
 def _limit_of(form: Form, name: str, given: Json, argument: str, place: int) -> int | None:
@@ -88,6 +88,9 @@ def _need_of(form: Form, node: Json, argument: str, value: str) -> Need | None:
         return (1, 100) if converts or name == "acosh" else None
     if form.tensors[value]["type"] == "bool":
         return None
+    if name in ("sort", "topk") and len(form.json["nodes"]) == 1:  # The order of ties is open.
+        count = 128 if "int8" in form.tensors[value]["type"] else len(SHUFFLED)
+        return [each for each in SHUFFLED if each < count][: math.prod(dims)]
     if "grouped_mm" in name and argument == "offs":
         operands = [form.tensors[x]["dims"] for each in given.values() for x in values_in(each)]
         left, right = [each for each in operands if len(each) > 1][-2:]
@@ -135,9 +138,9 @@ def _fill_of(tensor: Json, need: Need | None, is_region: bool, is_parameter: boo
     dims, label = tensor["dims"], tensor.get("label", "")
     if need == "number":
         return {"values": [STAND_INS[tensor["type"]]]}
+    if isinstance(need, list):
+        return {"values": need}
     if "float" in tensor["type"]:
-        if isinstance(need, list):
-            return {"values": need}
         if is_parameter and not need:
             reach = math.sqrt(3 / dims[-1]) if len(dims) > 1 else 0.25
             need = (0.5, 1.5) if len(dims) == 1 and "weight" in label else (-reach, reach)

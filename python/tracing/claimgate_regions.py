@@ -92,6 +92,12 @@ class _Tape(TorchDispatchMode):  # type: ignore[misc]
     def __torch_dispatch__(
         self, op: Op, _: object, given: Sequence[Any] = (), keywords: Json = None
     ) -> object:
+        if op is aten.sort.default:
+            self.region.remarks.add(
+                "a region's sorts are made stable, since the order of ties is otherwise open"
+            )
+            order = arguments_of(op, given, keywords or {})
+            op, given, keywords = aten.sort.stable, [order.pop("self")], order | {"stable": True}
         returned = op(*given, **(keywords or {}))
         # Autograd detaches what it saves.
         if self.is_paused or op is aten.detach.default or op.namespace == "prim":

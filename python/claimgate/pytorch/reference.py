@@ -89,6 +89,8 @@ def answer(request: Json, attached: list[bytes]) -> tuple[Json, list[bytes]]:
             for tensor, described, data in zip(form["inputs"], request["inputs"], attached[1:], strict=True):
                 values = _decoded(tensor, described, data, widens)
                 values = _in_its_layout(values, tensor) if "as_strided" in node["op"] else values
+                # Only a GPU counts integers.
+                values = values.double() if node["op"] == "aten.histc.default" else values
                 operands.append(values.item() if tensor["name"] in numbers else values)
             made = evaluate(*operands, "cpu")
             results = [

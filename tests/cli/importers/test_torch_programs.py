@@ -195,3 +195,11 @@ def test_random_programs_raise_no_false_alarm():
 def test_the_examples_of_wrong_fusions_are_right_without_a_compiler():
     outcomes = on_pytorch(ROOT / "examples/fusion-bugs", code=0).outcomes()
     assert sorted(outcomes.values()) == ["declined"] * 4 + ["passed"] * 2
+
+
+def test_no_verdict_depends_on_the_order_of_ties(tree):
+    trace(tree, "torch.compile(lambda x: (x % 3).sort())(torch.arange(48))")
+    [region] = regions_in(tree)
+    assert region.graph["native"]["torch"]["nodes"][-1]["arguments"]["stable"]
+    stable = spoiled(r"sort\.default\((v\d+).*", r"sort.stable(\1, stable=True)")
+    assert set(run(tree, *stable, code=0).outcomes().values()) == {"passed"}

@@ -164,6 +164,10 @@ def record(op: Op, arguments: dict[str, Any], results: list[Any], spelling: str 
             arguments = arguments | {key: 0.0}
             owner = "an LSTM" if name == "lstm" else "attention"
             remarks = [f"{owner}'s dropout is left out, and PyTorch may choose another kernel without it"]
+    if name == "scaled_dot_product_attention" and arguments["query"].dim() < 4:
+        remarks.append(
+            "attention's backend is asked for with four axes, and PyTorch may run another on three"
+        )
     try:
         node = form.add_node(spelling or str(op), without_data(form, name, arguments), results)
         key = json.dumps([node, form.json["inputs"], remarks])

@@ -1,4 +1,4 @@
-"""What an engine raises to say something other than an error."""
+"""The package's exceptions. An engine raises the first two to say something other than an error."""
 
 
 class Declined(Exception):
@@ -11,3 +11,7 @@ class Unavailable(Exception):
 
 class Unreadable(Exception):
     """The text is no graph."""
+
+
+class Unrecordable(Exception):
+    """Says why no form can hold what PyTorch ran."""

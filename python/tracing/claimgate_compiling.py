@@ -7,8 +7,10 @@ from typing import Any
 
 import claimgate_recorder as recorder
 import torch
-from claimgate_form import Unrecordable, listed
 from torch.utils._python_dispatch import TorchDispatchMode, _disable_current_modes
+
+from claimgate.errors import Unrecordable
+from claimgate.recording.form import listed
 
 # With more variants of one function than this, Dynamo captures no further ones.
 MOST_VARIANTS = 256

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from typing import Any
 
-from claimgate_form import Form, Json, listed, name_of, values_in
+from claimgate.recording.form import Form, Json, listed, name_of, values_in
 
 # What an op needs of its result, these ops need of their operands.
 MOVERS = (

@@ -21,17 +21,27 @@ from typing import Any
 
 import torch
 from claimgate_fills import fills_of, is_among
-from claimgate_form import Form, Json, Op, Unrecordable, arguments_of, listed, name_of, results_of
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_map_only
+
+from claimgate.errors import Unrecordable
+from claimgate.recording.form import (
+    COMPOSITE,
+    Form,
+    Json,
+    Op,
+    arguments_of,
+    is_only_composite,
+    listed,
+    name_of,
+    results_of,
+)
 
 FOLDER = Path(os.environ["CLAIMGATE_TRACE_FOLDER"])
 # PyTorch takes these apart before a mode sees them, and in another way on each device.
 WHOLE_NAMES = ("scaled_dot_product_attention", "batch_norm", "group_norm", "layer_norm", "rms_norm")
 WHOLE_OPS = {getattr(torch.ops.aten, name).default for name in WHOLE_NAMES} | {torch.ops.aten.lstm.input}
 AUTOGRAD_KEYS = ("AutogradCPU", "AutogradCUDA", "AutogradMPS", "AutogradXPU")
-COMPOSITE = torch._C.DispatchKey.CompositeImplicitAutograd
-KERNEL_KEYS = ("CPU", "CUDA", "CompositeExplicitAutograd", "CompositeExplicitAutogradNonFunctional")
 # These allocate, initialise or view a tensor, so they do not count as ops.
 NO_WORK = (
     "empty* new_empty* *zeros *zeros_like *ones *ones_like full* new_full arange linspace eye scalar_tensor"
@@ -230,13 +240,6 @@ def is_a_piece() -> bool:
     # Checkpointing runs forward ops again from within a node, and turns gradients on for them.
     is_in_backward = node is not None and IS_A_PIECE in node.metadata and not torch.is_grad_enabled()
     return is_in_backward or getattr(within_whole_op, "is_set", False)
-
-
-@cache
-def is_only_composite(op: Op) -> bool:
-    """Whether it is made of other ops, and has no kernel of its own."""
-    has_kernel = partial(torch._C._dispatch_has_kernel_for_dispatch_key, op.name())
-    return op.namespace == "aten" and has_kernel(COMPOSITE) and not any(map(has_kernel, KERNEL_KEYS))
 
 
 @cache

@@ -6,12 +6,15 @@ from decimal import ROUND_DOWN, Context
 from typing import Any
 
 import torch
-from claimgate_form import Form, Json, Op, Unrecordable, arguments_of, listed, results_of, values_in
 from torch._dispatch.python import enable_python_dispatcher
 from torch._subclasses.fake_tensor import FakeTensorMode
 from torch._subclasses.functional_tensor import FunctionalTensor, FunctionalTensorMode
 from torch.fx.experimental.proxy_tensor import make_fx
-from torch.utils._python_dispatch import TorchDispatchMode
+
+from claimgate.errors import Unrecordable
+from claimgate.recording.form import Json, Op, arguments_of, listed
+from claimgate.recording.region import Region
+from claimgate.recording.tape import Tape, is_attention
 
 aten = torch.ops.aten
 # Where a region draws random numbers, they become inputs from this range.
@@ -19,28 +22,12 @@ DRAWS = {"rand": (0, 1), "uniform": (0, 1), "bernoulli": (0, 1), "randn": (-2, 2
 MOST_LITERALS = 1024
 
 
-class Region(Form):
-    """Knows each tensor that it has met, so that nodes can read each other's results."""
-
+class _CompiledRegion(Region):
     def __init__(self, blurs: bool) -> None:
         """If it `blurs`, it keeps only two digits of each real number."""
         super().__init__()
         self.blurs = blurs
-        self.remarks = {"each region is one case, which only an engine such as TORCH_CPU_COMPILED compiles"}
-        self.label = ""  # Of the nodes that are being added.
-        self._names: dict[object, str] = {}
-        self._alive: list[torch.Tensor] = []
-
-    @staticmethod
-    def _memory_of(tensor: torch.Tensor) -> object:
-        """What autograd saves comes back as another object on the same memory."""
-        return tensor.untyped_storage()._cdata, tensor.storage_offset(), tensor.shape, tensor.stride()
-
-    def define(self, tensor: torch.Tensor) -> Json:
-        described = super().define(tensor)
-        self._names[id(tensor)] = self._names[self._memory_of(tensor)] = described["name"]
-        self._alive.append(tensor)
-        return described
+        self.remarks.add("each region is one case, which only an engine such as TORCH_CPU_COMPILED compiles")
 
     def spelled(self, value: object) -> Json:
         if self.blurs and isinstance(value, float):
@@ -50,110 +37,16 @@ class Region(Form):
             value = blurred
         return super().spelled(value)
 
-    def refer_to(self, tensor: torch.Tensor) -> str:
-        name = self._names.get(id(tensor)) or self._names.get(self._memory_of(tensor))
-        if name is None:
-            raise Unrecordable("it reads a tensor that is none of its inputs")
-        return name
 
-    def add_node(self, op: str, arguments: dict[str, Any], results: Sequence[object]) -> Json:
-        node = super().add_node(op, arguments, results)
-        node["label"] = self.label
-        return node
-
-    def add_output(self, tensor: torch.Tensor, **more: str) -> None:
-        """One that is an input, or an output already, has nothing of its own to compare."""
-        name, form = self.refer_to(tensor), self.json
-        if all(each["name"] != name for each in form["inputs"] + form["constants"] + form["outputs"]):
-            form["outputs"].append(self.tensors[name] | more)
-
-    def drop_what_is_unread(self) -> None:
-        read = {each["name"] for each in self.json["outputs"]}
-        kept = []
-        for node in reversed(self.json["nodes"]):
-            if any(each and each["name"] in read for each in node["results"]):
-                read.update(name for each in node["arguments"].values() for name in values_in(each))
-                kept.append(node)
-        self.json["nodes"] = kept[::-1]
-        for kind in ("inputs", "constants"):
-            self.json[kind] = [x for x in self.json[kind] if x["name"] in read or "gradient_of" in x]
-
-
-class _Tape(TorchDispatchMode):  # type: ignore[misc]
-    """Adds each op to a region, as it runs on tensors that have no data."""
-
-    def __init__(self, region: Region) -> None:
-        super().__init__()
-        self.region = region
-        self.is_paused = False
-        self.labels: dict[int, str] = {}  # By the number of an autograd node.
-        self._before_relu: dict[str, Json] = {}
-
-    def __torch_dispatch__(
-        self, op: Op, _: object, given: Sequence[Any] = (), keywords: Json = None
-    ) -> object:
+class _RegionTape(Tape):
+    def run(self, op: Op, given: Sequence[Any], keywords: dict[str, Any]) -> object:
         if op is aten.sort.default:
             self.region.remarks.add(
                 "a region's sorts are made stable, since the order of ties is otherwise open"
             )
-            order = arguments_of(op, given, keywords or {})
+            order = arguments_of(op, given, keywords)
             op, given, keywords = aten.sort.stable, [order.pop("self")], order | {"stable": True}
-        returned = op(*given, **(keywords or {}))
-        # Autograd detaches what it saves.
-        if self.is_paused or op is aten.detach.default or op.namespace == "prim":
-            return returned
-        if op is aten.view.dtype:
-            raise Unrecordable("it reads the bits of one type as another")
-        if backward := torch._C._current_autograd_node():
-            self.region.label = "gradient of " + self.labels.get(backward._sequence_nr(), "a sum")
-        arguments = arguments_of(op, given, keywords or {})
-        node = self.region.add_node(str(op), arguments, results_of(op, arguments, returned))
-        # A CPU keeps a norm's statistics in the type of its weight, or else of its input.
-        if "_norm" in str(op) and "backward" not in str(op) and "input" in arguments:
-            like = arguments["input"] if arguments.get("weight") is None else arguments["weight"]
-            for statistic in (each for each in node["results"][1:] if each):
-                statistic["type"] = str(like.dtype).removeprefix("torch.")
-        # Only the value before a ReLU says how near to zero it was, and so whether its gradient is in doubt.
-        spelled = node["arguments"]
-        if op is aten.relu.default:
-            self._before_relu[node["results"][0]["name"]] = spelled["self"]
-        elif op is aten.threshold_backward.default:
-            spelled["self"] = self._before_relu.get(spelled["self"]["value"], spelled["self"])
-        return returned
-
-
-class _Attention(torch.autograd.Function):  # type: ignore[misc]
-    """Stands for each device's own op. Its gradient is spelled with the roundings of a flash kernel."""
-
-    @staticmethod
-    def forward(context: Any, tape: _Tape, result: torch.Tensor, call: Json, *operands: Any) -> torch.Tensor:  # noqa: ANN401
-        q, k, v, mask = operands
-        arguments = {"query": q, "key": k, "value": v, "attn_mask": mask, "dropout_p": 0.0}
-        arguments |= {"is_causal": call["is_causal"], "scale": call["scale"]}
-        arguments |= {"enable_gqa": q.shape[1] != k.shape[1]}
-        tape.is_paused = True
-        out = torch.empty_strided(result.shape, result.stride(), dtype=result.dtype, device=result.device)
-        tape.is_paused = False
-        tape.region.add_node(str(aten.scaled_dot_product_attention.default), arguments, [out])
-        context.save_for_backward(*operands, out)
-        context.is_causal, context.scale = call["is_causal"], call["scale"] or q.shape[-1] ** -0.5
-        return out
-
-    @staticmethod
-    def backward(context: Any, dout: torch.Tensor) -> tuple[torch.Tensor | None, ...]:  # noqa: ANN401
-        q, k, v, mask, out = context.saved_tensors
-        group = q.shape[1] // k.shape[1]
-        k, v = (each.repeat_interleave(group, 1) for each in (k, v))
-        scores = q @ k.mT * context.scale
-        scores = scores if mask is None else scores + mask
-        if context.is_causal:
-            scores = scores.masked_fill(torch.ones_like(scores, dtype=torch.bool).triu(1), -torch.inf)
-        weights = aten._safe_softmax(scores, -1)
-        dscores = weights * (dout @ v.mT - (dout * out).sum(-1, keepdim=True))
-        dk, dv = dscores.mT @ q * context.scale, weights.mT @ dout
-        dk, dv = (each.unflatten(1, (-1, group)).sum(2) for each in (dk, dv))
-        dmask = dscores.sum_to_size(mask.shape) if context.needs_input_grad[-1] else None
-        return None, None, None, dscores @ k * context.scale, dk, dv, dmask
+        return super().run(op, given, keywords)
 
 
 def _label_of(node: torch.fx.Node) -> str:
@@ -171,7 +64,7 @@ def _plain(source: str) -> str:
 
 
 class _Forward(torch.fx.Interpreter):  # type: ignore[misc]
-    def __init__(self, module: torch.fx.GraphModule, tape: _Tape) -> None:
+    def __init__(self, module: torch.fx.GraphModule, tape: Tape) -> None:
         super().__init__(module)
         self.tape, self.region = tape, tape.region
         self.extra_traceback = False
@@ -205,14 +98,10 @@ class _Forward(torch.fx.Interpreter):  # type: ignore[misc]
         if not isinstance(op, torch._ops.OpOverload):
             return super().run_node(node)
         name, call = op.overloadpacket.__name__, arguments_of(op, *self.fetch_args_kwargs_from_env(node))
-        if name.startswith("_scaled_dot_product_") and "attention_math" not in name:
+        if is_attention(op):
             if call["dropout_p"]:
                 self.region.remarks.add("attention's dropout is left out")
-            operands = call["query"], call["key"], call["value"], call.get("attn_mask", call.get("attn_bias"))
-            return [_Attention.apply(self.tape, node.meta["val"][0], call, *operands)] * len(
-                op._schema.returns
-            )
-        if torch.Tag.nondeterministic_seeded in op.tags:
+        elif torch.Tag.nondeterministic_seeded in op.tags:
             if not (draws := DRAWS.get(name.removesuffix("_like").removesuffix("_functional"))):
                 raise Unrecordable(f"{name} draws random numbers")
             self.region.remarks.add("a region's random numbers, as of dropout, are inputs of its case")
@@ -259,8 +148,8 @@ def region_of(
     """`sources` say where each argument came from, and `has_gradients` which results need one."""
     with torch.set_grad_enabled(torch.is_grad_enabled()):  # The module may change that.
         forward = _without_mutation(module, arguments)
-    region = Region(blurs)
-    tape = _Tape(region)
+    region = _CompiledRegion(blurs)
+    tape = _RegionTape(region)
     inputs = []
     with torch.inference_mode(False), torch.enable_grad(), torch._C._DisableAutocast(), FakeTensorMode():
         for source, real in zip(sources, arguments, strict=True):

@@ -22,6 +22,8 @@ class _Finder:
     ) -> "importlib.machinery.ModuleSpec | None":
         if name.startswith("claimgate_"):
             return importlib.machinery.PathFinder.find_spec(name, [str(HERE)])
+        if name == "claimgate":  # Whatever else is installed, it is the one that belongs to this recorder.
+            return importlib.machinery.PathFinder.find_spec(name, [str(HERE.parent)])
         spec = importlib.machinery.PathFinder.find_spec(name) if name == "torch" else None
         if spec and spec.loader:
             load = spec.loader.exec_module

@@ -2,16 +2,18 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from functools import cache, partial
 from typing import Any, TypeAlias
 
 import torch
 
+from claimgate.errors import Unrecordable
+
 Op: TypeAlias = Any
 Json: TypeAlias = Any
 
-
-class Unrecordable(Exception):
-    """Says why no form can hold a call."""
+COMPOSITE = torch._C.DispatchKey.CompositeImplicitAutograd
+KERNEL_KEYS = ("CPU", "CUDA", "CompositeExplicitAutograd", "CompositeExplicitAutogradNonFunctional")
 
 
 def name_of(op: str) -> str:
@@ -28,6 +30,13 @@ def arguments_of(op: Op, given: Sequence[object], keywords: dict[str, Any]) -> d
     }
 
 
+@cache
+def is_only_composite(op: Op) -> bool:
+    """Whether it is made of other ops, and has no kernel of its own."""
+    has_kernel = partial(torch._C._dispatch_has_kernel_for_dispatch_key, op.name())
+    return op.namespace == "aten" and has_kernel(COMPOSITE) and not any(map(has_kernel, KERNEL_KEYS))
+
+
 def listed(value: object) -> list[Any]:
     return list(value) if isinstance(value, list | tuple) else [value]
 
@@ -35,8 +44,12 @@ def listed(value: object) -> list[Any]:
 def results_of(op: Op, arguments: dict[str, Any], returned: object) -> list[Any]:
     """What a call returns anew, and then each argument that it writes to."""
     is_new = op._schema.returns and not any(map(_is_written, op._schema.returns))
+    return (listed(returned) if is_new else []) + written_by(op, arguments)
+
+
+def written_by(op: Op, arguments: dict[str, Any]) -> list[torch.Tensor]:
     written = [listed(arguments[each.name]) for each in op._schema.arguments if _is_written(each)]
-    return (listed(returned) if is_new else []) + [x for each in written for x in each if x is not None]
+    return [x for each in written for x in each if x is not None]
 
 
 def _is_written(argument: torch.Argument) -> bool:

@@ -1,0 +1,1 @@
+"""Records what PyTorch runs as native forms, for `claimgate trace` and for claimgate.check()."""

@@ -9,23 +9,27 @@ from functools import cache
 from pathlib import Path
 
 OLDEST_PYTHON = (3, 10)
-# What each package is for, its oldest version, and the module that answers with it.
-PACKAGES = {
-    "onnx": ("reading ONNX", (1, 19), "claimgate.onnx_reader"),
-    "torch": ("judging a PyTorch program", (2, 5), "claimgate.pytorch.reference"),
+OLDEST = {"onnx": (1, 19), "torch": (2, 5)}
+# For each service: what it is for, the package that it takes, and the module that answers.
+SERVICES = {
+    "onnx": ("reading ONNX", "onnx", "claimgate.onnx_reader"),
+    "torch": ("judging a PyTorch program", "torch", "claimgate.pytorch.reference"),
+    "problems": ("checking an answer", "torch", "claimgate.checking.problems"),
+    "pinned": ("shrinking a check", "torch", "claimgate.checking.pinned"),
 }
 
 
 @cache
-def why_not(package: str) -> str:
+def why_not(service: str) -> str:
     advice = "name another interpreter with --python PATH or CLAIMGATE_PYTHON"
     if sys.version_info < OLDEST_PYTHON:
         return f"{sys.executable} is older than Python 3.10; {advice}"
+    purpose, package, _ = SERVICES[service]
+    oldest = OLDEST[package]
     try:
         version = importlib.metadata.version(package)
     except importlib.metadata.PackageNotFoundError:
         version = "0"
-    purpose, oldest, _ = PACKAGES[package]
     if tuple(map(int, version.split(".")[:2])) >= oldest:
         return ""
     return (
@@ -37,16 +41,17 @@ def why_not(package: str) -> str:
 def main() -> None:
     # Whatever else is installed, the package is the one that belongs to this claimgate.
     sys.path.insert(0, str(Path(__file__).parent))
+    os.environ["OMP_NUM_THREADS"] = os.environ["MKL_NUM_THREADS"] = "1"  # Each job has a process of its own.
     replies, sys.stdout = os.fdopen(os.dup(1), "wb"), sys.stderr
     os.dup2(2, 1)
     for line in sys.stdin.buffer:
         request = json.loads(line)
         given = [sys.stdin.buffer.read(size) for size in request["sizes"]]
-        package = request.get("package", "onnx")
-        if complaint := why_not(package):
+        service = request.get("service", "onnx")
+        if complaint := why_not(service):
             reply, attached = {"missing": complaint}, []
         else:
-            reply, attached = importlib.import_module(PACKAGES[package][2]).answer(request, given)
+            reply, attached = importlib.import_module(SERVICES[service][2]).answer(request, given)
         replies.write(json.dumps(reply | {"sizes": [len(each) for each in attached]}).encode() + b"\n")
         replies.writelines(attached)
         replies.flush()

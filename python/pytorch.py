@@ -1,15 +1,9 @@
 """What `--plugin pytorch` runs."""
 
-import importlib.util
-import sys
+from claimgate.pytorch import require_torch
 
-import claimgate
+require_torch()
 
-if importlib.util.find_spec("torch") is None:
-    raise claimgate.Unavailable(
-        f"{sys.executable} has no PyTorch. Install it there, or name another interpreter with --python PATH."
-    )
-
-from claimgate.pytorch.engines import make_engines
+from claimgate.pytorch.engines import make_engines  # noqa: E402
 
 make_engines()

@@ -1,4 +1,5 @@
 #include "base/temporary.hpp"
+#include "checks/caller.hpp"
 #include "cli/command.hpp"
 #include "host/worker_main.hpp"
 #include "os/memory.hpp"
@@ -23,6 +24,10 @@ int guarded_main(std::vector<std::string> arguments) {
             return exit_passed;
         }
         os::before_forced_exit(TemporaryPath::remove_all_for_good);
+        if (arguments.size() == 2 && arguments[1] == checks::caller_flag) {
+            checks::judge_for_caller();
+            return exit_passed;
+        }
         const int exit_code = dispatch(std::move(arguments));
         const bool output_is_whole = std::fflush(stdout) == 0 && std::ferror(stdout) == 0;
         if (os::interrupted()) {

@@ -57,12 +57,15 @@ onnx::Model parse_onnx(const json::Value& form, const Graph& graph) {
 
 }  // namespace native
 
-std::string native_json_of(const onnx::Model& program) {
+std::string native_json_of(const onnx::Model& program, const json::Value* kernel) {
     json::Writer out;
     if (native::is_torch(program)) {
         native::write_torch(out.begin_object().key("torch"), program);
     } else {
         onnx::write_model(out.begin_object().key("onnx"), program);
+    }
+    if (kernel != nullptr) {
+        out.field("kernel", *kernel);
     }
     return out.end_object().text();
 }
@@ -77,6 +80,11 @@ Native parse_native(const json::Value& source, const Graph& graph) {
             forms.onnx = native::parse_onnx(form, graph);
         } else if (kind == "torch") {
             forms.torch = native::parse_torch(form, graph);
+        } else if (kind == "kernel") {
+            if (source.given("torch") == nullptr || source.given("onnx") != nullptr) {
+                form.fail("a kernel needs a PyTorch form as its reference, and no ONNX form");
+            }
+            forms.kernel = native::parse_kernel(form);
         } else if (kind == "onednn") {
             forms.onednn = native::parse_onednn(form, graph);
         } else if (kind == "not_as_logged") {

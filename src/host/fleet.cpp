@@ -61,8 +61,10 @@ std::vector<Answer> Engine::build(std::span<const Request> batch) const {
     return plugin->ask(batch);
 }
 
-Answer Engine::converse(std::string_view case_key,
-                        const std::function<Answer(const Plugin::Ask&)>& talk) const {
+Answer Engine::converse(std::string_view case_key, const Plugin::Talk& talk) const {
+    if (caller) {
+        return caller(talk);
+    }
     const auto turn = device != nullptr ? std::unique_lock(*device) : std::unique_lock<std::mutex>();
     return plugin->converse(case_key, talk);
 }

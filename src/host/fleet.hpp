@@ -18,9 +18,12 @@ struct Engine {
     bool is_sibling = false;       // Loaded in mode C, but not the one named.
     std::mutex* device = nullptr;  // Shared by the engines that must take turns.
 
+    // In place of a plugin, for the program that called claimgate.check().
+    std::function<Answer(const Plugin::Talk&)> caller;
+
     // As its plugin's ask() and converse(), in this engine's turn on its device.
     std::vector<Answer> build(std::span<const Request> batch) const;
-    Answer converse(std::string_view case_key, const std::function<Answer(const Plugin::Ask&)>& talk) const;
+    Answer converse(std::string_view case_key, const Plugin::Talk& talk) const;
 };
 
 // The plugins of one run, loaded, and their engines in plugin order.

@@ -85,7 +85,7 @@ std::vector<Answer> Plugin::ask(std::span<const Request> batch) {
     return answers;
 }
 
-Answer Plugin::converse(std::string_view case_key, const std::function<Answer(const Ask&)>& talk) {
+Answer Plugin::converse(std::string_view case_key, const Talk& talk) {
     Lease lease(*this);
     const Ask ask = [&](const Request& request) {
         return ask_until_fault(lease.worker, {&request, 1}).front();

@@ -28,7 +28,8 @@ public:
     // Several requests about one case, each to the same worker. `talk` gives the answer that ended them. If
     // that is a fault, all of `talk` is tried once more, as for one request.
     using Ask = std::function<Answer(const Request&)>;
-    Answer converse(std::string_view case_key, const std::function<Answer(const Ask&)>& talk);
+    using Talk = std::function<Answer(const Ask&)>;
+    Answer converse(std::string_view case_key, const Talk& talk);
 
     // While no other thread uses the plugin.
     void set_timeout(std::chrono::duration<double> timeout) { options_.timeout = timeout; }

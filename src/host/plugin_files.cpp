@@ -1,6 +1,7 @@
 #include "host/plugin_files.hpp"
 
 #include <algorithm>
+#include <array>
 
 #include "base/error.hpp"
 #include "base/text.hpp"
@@ -11,8 +12,8 @@
 namespace claimgate {
 namespace {
 
-// Never a default plugin, since it takes an interpreter and seconds to start.
-constexpr std::string_view pytorch_plugin = "pytorch";
+// Never default plugins, since they take an interpreter and seconds to start.
+constexpr std::array<std::string_view, 2> python_plugins{"pinned", "pytorch"};
 
 }  // namespace
 
@@ -60,8 +61,10 @@ fs::path find_plugin(const std::string& article) {
             return file;
         }
     }
-    if (short_names.emplace_back(pytorch_plugin) == article) {
-        return python_folder() / sformat("{}.py", pytorch_plugin);
+    for (const std::string_view name : python_plugins) {
+        if (short_names.emplace_back(name) == article) {
+            return python_folder() / sformat("{}.py", name);
+        }
     }
     if (std::error_code ignored; fs::is_regular_file(article, ignored)) {
         return os::full_path(article);

@@ -1,6 +1,6 @@
 #include "import/python_helper.hpp"
 
-#include <cstring>
+#include <array>
 
 #include "host/plugin_files.hpp"
 
@@ -20,6 +20,16 @@ void PythonHelper::start() {
 void PythonHelper::receive() {
     constexpr os::Milliseconds patience{1000};
     constexpr std::size_t kept_complaint = 2000;
+    if (parent_) {
+        os::wait_for_any({&parent_->from_parent}, patience);
+        std::array<char, 1 << 16> block;
+        const std::optional<std::size_t> size = parent_->from_parent.read_available(block);
+        if (!size) {
+            throw Interrupted();
+        }
+        from_parent_.append(block.data(), *size);
+        return;
+    }
     if (process_->receive(patience) || process_->output().is_open()) {
         return;
     }
@@ -34,19 +44,20 @@ void PythonHelper::receive() {
 // Each way, a line of JSON gives the sizes of the attachments that follow it.
 PythonHelper::Reply PythonHelper::ask(json::Writer& request,
                                       std::span<const std::span<const std::byte>> attachments) {
-    if (!process_) {
+    if (!process_ && !parent_) {
         start();
     }
+    os::Stream& requests = parent_ ? parent_->to_parent : process_->input();
     request.key("sizes").begin_array();
     for (const std::span<const std::byte> bytes : attachments) {
         request.value(bytes.size());
     }
-    process_->input().write(request.end_array().end_object().line());
+    requests.write(request.end_array().end_object().line());
     for (const std::span<const std::byte> bytes : attachments) {
-        process_->input().write({reinterpret_cast<const char*>(bytes.data()), bytes.size()});
+        requests.write({reinterpret_cast<const char*>(bytes.data()), bytes.size()});
     }
 
-    std::string& printed = process_->printed;
+    std::string& printed = parent_ ? from_parent_ : process_->printed;
     std::size_t searched = 0;
     while (printed.find('\n', searched) == std::string::npos) {
         searched = printed.size();
@@ -65,7 +76,9 @@ PythonHelper::Reply PythonHelper::ask(json::Writer& request,
             rest = rest.subspan(count);
         }
     }
-    process_->complaints.clear();
+    if (process_) {
+        process_->complaints.clear();
+    }
     if (const std::string advice = reply.document.root().text("missing"); !advice.empty()) {
         throw PackageIsMissing(advice);
     }

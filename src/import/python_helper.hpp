@@ -20,6 +20,9 @@ class PythonHelper {
 public:
     explicit PythonHelper(std::optional<std::string> interpreter) : interpreter_(std::move(interpreter)) {}
 
+    // The Python program that started this process, which answers on its standard input.
+    explicit PythonHelper(os::ParentLink parent) : parent_(std::move(parent)) {}
+
     struct Reply {
         json::Document document;
         std::vector<TensorBytes> attachments;
@@ -33,6 +36,8 @@ private:
 
     std::optional<std::string> interpreter_;
     std::unique_ptr<Child> process_;
+    std::optional<os::ParentLink> parent_;
+    std::string from_parent_;
 };
 
 }  // namespace claimgate::importing

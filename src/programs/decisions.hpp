@@ -15,8 +15,12 @@ struct Decision {
         false;  // It rounds a quotient or a threshold first, so even exact operands leave doubt.
     bool jumps = false;
     std::optional<std::int64_t> ranked_axis;  // Along which it orders elements. It may count from the end.
+    bool leaves_ties_open = false;            // Equal elements may come in any order.
     std::optional<std::size_t> only_operand;  // If no other bears on the decision.
 };
+
+// Where the order of equal elements is open, gives them two different orders in the last two noisy runs.
+void break_ties(Value& operand, const Decision& decision);
 
 // `results` are those of the exact run.
 bool decides(const Decision& decision, std::span<const Value> results);

@@ -2,6 +2,7 @@
 
 #include <numeric>
 
+#include "numerics/inputs.hpp"
 #include "programs/noise.hpp"
 #include "tensor/layout.hpp"
 
@@ -55,7 +56,7 @@ double norm_of(const Buffer<double>& deviations, const auto& number_at) {
 
 }  // namespace
 
-Expectation::Expectation(const Value& value, const Tensor& output)
+Expectation::Expectation(const Value& value, const Tensor& output, std::optional<Pass> pass_of_kernel)
     : output_(output), array_(Array::allocate(output.dims, packed_strides(output.dims))) {
     const Data& data = value.exact();
     const bool is_as_bytes = output.type != onnx::data_type_of(data.type);
@@ -87,6 +88,13 @@ Expectation::Expectation(const Value& value, const Tensor& output)
             array_.values[i] = std::numeric_limits<double>::quiet_NaN();
         }
     }
+    if (pass_of_kernel) {
+        pin_what_is_certain(value, *pass_of_kernel);
+        numerics::forget_what_overflows(output.type, *pass_of_kernel, array_);
+    }
+    if (const Data& other = value.runs[run_on_other_inputs]; pass_of_kernel && !value.is_noisy()) {
+        ignores_inputs_ = !other.is(data) && std::ranges::equal(other.bytes, data.bytes);
+    }
     if (!value.is_noisy()) {
         return;
     }
@@ -102,6 +110,29 @@ Expectation::Expectation(const Value& value, const Tensor& output)
         const Buffer<double> numbers = other.numbers();
         ignores_inputs_ = norm_of(deviations_, [&](std::int64_t i) { return numbers[i] - exact[i]; }) <
                           allowed_deviations * noise;
+    }
+}
+
+void Expectation::pin_what_is_certain(const Value& value, Pass pass) {
+    const bool is_index = is_wide_integer(output_.type);
+    if (!is_index && std::ranges::count(array_.errors, infinity) == 0) {
+        return;
+    }
+    const Buffer<double> exact = value.exact().numbers();
+    std::vector<bool> is_certain(exact.size(), true);
+    for (const Data& run : value.noisy()) {
+        const Buffer<double> numbers = run.numbers();
+        for (std::int64_t i = 0; i < array_.size(); ++i) {
+            const bool are_nans = pass == Pass::NonFinite && std::isnan(numbers[i]) && std::isnan(exact[i]);
+            is_certain[i] = is_certain[i] && (numbers[i] == exact[i] || are_nans);
+        }
+    }
+    for (std::int64_t i = 0; i < array_.size(); ++i) {
+        if (is_index || !std::isfinite(exact[i])) {
+            array_.values[i] = is_certain[i] ? exact[i] : std::numeric_limits<double>::quiet_NaN();
+            array_.errors[i] = is_certain[i] ? 0 : infinity;
+            deviations_[i] = is_index ? array_.errors[i] : infinity;
+        }
     }
 }
 

@@ -8,7 +8,8 @@ namespace claimgate::programs {
 // What an engine must give for one output of a program.
 class Expectation {
 public:
-    Expectation(const Value& value, const Tensor& output);
+    // With the pass of a kernel's check, an infinity or an index on which all runs agree must be matched.
+    Expectation(const Value& value, const Tensor& output, std::optional<Pass> pass_of_kernel = {});
 
     // The exact values, and how far each element may be from its own.
     const Array& array() const { return array_; }
@@ -21,6 +22,7 @@ public:
     std::string weakness() const;
 
 private:
+    void pin_what_is_certain(const Value& value, Pass pass);
     Tensor output_;
     Array array_;
     Buffer<double> deviations_;

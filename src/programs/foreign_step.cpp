@@ -64,7 +64,7 @@ Step foreign_step(importing::PythonHelper& python, std::string_view package, std
     return [&python, package, computes = !is_exact, encoded = std::move(node)](std::span<const Data> inputs,
                                                                                bool wants_errors) {
         json::Writer request;
-        request.begin_object().field("package", package).field("do", "evaluate");
+        request.begin_object().field("service", package).field("do", "evaluate");
         request.field("widens", computes || std::ranges::any_of(inputs, &Data::is_widened));
         std::vector<std::span<const std::byte>> attachments{std::as_bytes(std::span(encoded))};
         request.key("inputs").begin_array();

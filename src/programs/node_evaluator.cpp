@@ -1,6 +1,5 @@
 #include "programs/node_evaluator.hpp"
 
-#include "graph/native_torch.hpp"
 #include "programs/noise.hpp"
 
 namespace claimgate::programs {
@@ -39,10 +38,6 @@ void add_run(const Step& step, std::span<const Value> operands, std::size_t run,
 }
 
 }  // namespace
-
-NodeEvaluator::NodeEvaluator(const onnx::Model& form, importing::PythonHelper& python)
-    : sites_(native::is_torch(form) ? torch_sites(form, python) : onnx_sites(form, python)),
-      is_one_node_(form.graph.nodes.size() == 1) {}
 
 std::vector<Value> NodeEvaluator::evaluate(const onnx::Node& node, std::vector<Value> operands,
                                            const std::vector<bool>& is_used,
@@ -84,6 +79,12 @@ std::vector<Value> NodeEvaluator::evaluate(const onnx::Node& node, std::vector<V
     // A foreign reference says nothing of ties.
     if (site.decision.is_inexact && exact.at(0).errors.empty()) {
         add_noise(operands.at(0), errors_of_storing(operands.at(0).exact()), ~seed);
+    }
+    if (!operands.empty()) {
+        break_ties(operands.front(), site.decision);
+    }
+    for (const auto& [place, type] : site.narrowed_operands) {
+        add_noise(operands.at(place), errors_of_storing(operands.at(place).exact(), type), ~seed - place);
     }
     const bool pushes =
         decides(site.decision, results) && std::ranges::any_of(operands, [](const Value& operand) {

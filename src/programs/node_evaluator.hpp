@@ -7,7 +7,7 @@ namespace claimgate::programs {
 // Evaluates the nodes of one model, each in every run.
 class NodeEvaluator {
 public:
-    NodeEvaluator(const onnx::Model& form, importing::PythonHelper& python);
+    NodeEvaluator(Sites sites, bool is_one_node) : sites_(std::move(sites)), is_one_node_(is_one_node) {}
 
     // `operands` are as values_read_by() lists them. Gives a value for each output that has a name. Throws an
     // Error if the exact run fails.

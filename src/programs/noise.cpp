@@ -115,9 +115,9 @@ void add_noise(Value& value, const Buffer<double>& errors, std::uint64_t seed) {
     });
 }
 
-Buffer<double> errors_of_storing(const Data& data) {
+Buffer<double> errors_of_storing(const Data& data, std::optional<DataType> type) {
     Buffer<double> errors = data.numbers();
-    const NumberFormat& format = format_of(onnx::data_type_of(data.type));
+    const NumberFormat& format = format_of(type.value_or(onnx::data_type_of(data.type)));
     for (double& number : errors) {
         number = data.is_real() && number != 0 && std::isfinite(number) ? format.half_spacing(number) : 0;
     }

@@ -11,8 +11,8 @@ inline constexpr double allowed_deviations = 10;
 // Moves each element of each noisy run by up to its error.
 void add_noise(Value& value, const Buffer<double>& errors, std::uint64_t seed);
 
-// What storing each element in the data's own type may lose.
-Buffer<double> errors_of_storing(const Data& data);
+// What storing each element in the data's own type may lose, or else in that type.
+Buffer<double> errors_of_storing(const Data& data, std::optional<DataType> type = {});
 
 // The standard deviation of each element over the noisy runs. It is infinite if some run is not finite.
 Buffer<double> deviations_of(const Value& value);

@@ -34,6 +34,11 @@ Data in_row_major_order(const Data& data, const Dims& strides) {
     return data.with_bytes(std::move(bytes));
 }
 
+std::set<std::string> keys_of(const auto& map) {
+    const auto keys = std::views::keys(map);
+    return {keys.begin(), keys.end()};
+}
+
 bool fits_a_tensor(const Data& data) {
     return data.stored_type() != DataType::Unset && product(data.dims) > 0 && data.dims.size() <= max_rank;
 }
@@ -76,13 +81,22 @@ std::vector<std::size_t> schedule_of(const onnx::Graph& graph, std::set<std::str
     return order;
 }
 
+std::shared_ptr<importing::PythonHelper> only_python;
+
 }  // namespace
+
+void use_only(std::shared_ptr<importing::PythonHelper> python) {
+    only_python = std::move(python);
+}
 
 bool is_program(const Graph& graph) {
     return graph.is_only_native() && graph.native->program() != nullptr;
 }
 
 std::shared_ptr<importing::PythonHelper> borrow_python(const std::optional<std::string>& interpreter) {
+    if (only_python) {
+        return only_python;
+    }
     // The interpreter is the same throughout a process.
     static std::mutex mutex;
     static std::vector<std::unique_ptr<importing::PythonHelper>> idle;
@@ -98,8 +112,21 @@ std::shared_ptr<importing::PythonHelper> borrow_python(const std::optional<std::
             }};
 }
 
-Program::Program(const Graph& graph, const std::optional<std::string>& interpreter)
-    : graph_(graph), python_(borrow_python(interpreter)), nodes_(form(), *python_) {}
+Program::Program(const Graph& graph, std::shared_ptr<importing::PythonHelper> python)
+    : graph_(graph),
+      python_(std::move(python)),
+      nodes_(native::is_torch(form()) ? torch_sites(*graph.native, *python_) : onnx_sites(form(), *python_),
+             form().graph.nodes.size() == 1) {}
+
+std::map<std::string, Uid> Program::outputs() const {
+    std::map<std::string, Uid> uids;
+    for (const onnx::Tensor& output : form().graph.outputs) {
+        if (output.uid) {
+            uids[output.name] = *output.uid;
+        }
+    }
+    return uids;
+}
 
 Program::Values Program::given_values(const TensorViews& inputs) const {
     Values values;
@@ -109,7 +136,11 @@ Program::Values Program::given_values(const TensorViews& inputs) const {
             Data data{tensor.type, tensor.dims.value_or(Dims())};
             if (tensor.uid) {
                 data.bytes = inputs.at(*tensor.uid);
-                data = tensor.strides.empty() ? data : in_row_major_order(data, tensor.strides);
+                const Tensor& buffer = graph_.tensor(*tensor.uid);
+                data = tensor.strides.empty()
+                           ? data
+                           : in_row_major_order(data,
+                                                buffer.dims == data.dims ? buffer.strides : tensor.strides);
             } else if (tensor.bytes) {
                 data.bytes = std::as_bytes(std::span(*tensor.bytes));
             }
@@ -174,39 +205,56 @@ void Program::walk(Values values, const std::set<std::string>& wanted, const num
     }
 }
 
-std::map<Uid, Expectation> Program::expect(const TensorViews& inputs, const numerics::Settings& settings) {
+std::map<Uid, Expectation> Program::expect(const TensorViews& inputs, const numerics::Settings& settings,
+                                           bool tries_other_inputs) {
     const onnx::Graph& graph = form().graph;
+    const bool is_kernel = kernel_of(graph_) != nullptr;
     Values values = given_values(inputs);
     for (const onnx::Tensor& input : graph.inputs) {
-        if (Value& value = values.at(input.name);
-            graph.nodes.size() > 1 && input.uid && fits_a_tensor(value.exact())) {
+        Value& value = values.at(input.name);
+        if (!input.uid || !fits_a_tensor(value.exact())) {
+            continue;
+        }
+        if (tries_other_inputs && (graph.nodes.size() > 1 || is_kernel)) {
             const Data other = other_than(value.exact());
             value.runs[run_on_other_inputs] =
                 std::ranges::equal(other.numbers(), value.exact().numbers()) ? value.exact() : other;
         }
-    }
-    std::map<std::string, Uid> uids;
-    std::set<std::string> wanted;
-    for (const onnx::Tensor& output : graph.outputs) {
-        if (output.uid) {
-            uids[*wanted.insert(output.name).first] = *output.uid;
+        // Extreme inputs magnify each rounding, and a kernel may take other steps than its reference. So it
+        // need only be right for inputs that are a float's rounding away.
+        if (settings.pass > Pass::Exact && input.type != onnx::Type::Double) {
+            add_noise(value, errors_of_storing(value.exact(), DataType::Float), ~*input.uid);
         }
     }
+    const std::map<std::string, Uid> uids = outputs();
     std::map<Uid, Expectation> expected;
-    walk(std::move(values), wanted, settings, [&](const std::string& name, const Value& value) {
-        expected.try_emplace(uids.at(name), value, graph_.tensor(uids.at(name)));
+    walk(std::move(values), keys_of(uids), settings, [&](const std::string& name, const Value& value) {
+        expected.try_emplace(uids.at(name), value, graph_.tensor(uids.at(name)),
+                             is_kernel ? std::optional(settings.pass) : std::nullopt);
         return true;
     });
     return expected;
 }
 
+TensorData Program::run_unwidened(const TensorViews& inputs) const {
+    Program unwidened = with_graph(graph_);
+    unwidened.nodes_ = NodeEvaluator(unwidened_torch_sites(form(), *python_), false);
+    const std::map<std::string, Uid> uids = outputs();
+    TensorData results = allocate(graph_.outputs());
+    unwidened.walk(given_values(inputs), keys_of(uids), {}, [&](const std::string& name, const Value& value) {
+        const Tensor& output = graph_.tensor(uids.at(name));
+        store({output.dims, packed_strides(output.dims), value.exact().numbers()}, Dims(output.rank(), 0),
+              output, results.at(output.uid));
+        return true;
+    });
+    return results;
+}
+
 void Program::follow(const TensorViews& inputs, const std::map<std::string, std::span<const std::byte>>& seen,
                      const numerics::Settings& settings,
                      const std::function<bool(const std::string& name, const Value& expected)>& judge) {
-    std::set<std::string> wanted;
-    std::ranges::copy(std::views::keys(seen), std::inserter(wanted, wanted.end()));
     std::uint64_t seed = 0;
-    walk(given_values(inputs), wanted, settings, [&](const std::string& name, Value& value) {
+    walk(given_values(inputs), keys_of(seen), settings, [&](const std::string& name, Value& value) {
         if (!judge(name, value)) {
             return false;
         }

@@ -16,16 +16,24 @@ bool is_program(const Graph& graph);
 // Takes an idle interpreter, or a new one, and gives it back when it ends.
 std::shared_ptr<importing::PythonHelper> borrow_python(const std::optional<std::string>& interpreter);
 
+// From now on, that is the only one that borrow_python() gives.
+void use_only(std::shared_ptr<importing::PythonHelper> python);
+
 // Everything throws an Error, which is PackageIsMissing if that is the cause.
 class Program {
 public:
-    Program(const Graph& graph, const std::optional<std::string>& interpreter);
+    Program(const Graph& graph, std::shared_ptr<importing::PythonHelper> python);
+    // Of another graph, with the same interpreter.
+    Program with_graph(const Graph& other) const { return {other, python_}; }
 
     const onnx::Model& form() const { return *graph_.native->program(); }
     importing::PythonHelper& python() const { return *python_; }
 
-    // By uid.
-    std::map<Uid, Expectation> expect(const TensorViews& inputs, const numerics::Settings& settings);
+    // By uid. It takes one more run to learn whether the outputs depend on the inputs at all.
+    std::map<Uid, Expectation> expect(const TensorViews& inputs, const numerics::Settings& settings,
+                                      bool tries_other_inputs = true);
+    // What PyTorch itself gives for a PyTorch form, in the form's own types.
+    TensorData run_unwidened(const TensorViews& inputs) const;
 
     // What is known of a value once expect() has come past it.
     struct Known {
@@ -52,6 +60,7 @@ private:
     // May replace a value that was wanted. Says whether to go on.
     using Visit = std::function<bool(const std::string&, Value&)>;
 
+    std::map<std::string, Uid> outputs() const;
     Values given_values(const TensorViews& inputs) const;
     void walk(Values values, const std::set<std::string>& wanted, const numerics::Settings& settings,
               const Visit& visit);

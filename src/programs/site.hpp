@@ -1,5 +1,6 @@
 #pragma once
 
+#include "graph/native.hpp"
 #include "programs/decisions.hpp"
 #include "programs/step.hpp"
 
@@ -13,6 +14,8 @@ struct Site {
     bool is_exact = false;       // Its results hold only elements of its operands, and constants.
     bool is_noise_free = false;  // The node that reads it allows for its rounding.
     Decision decision;
+    // The places of operands that a kernel may round to a narrower type first.
+    std::map<std::size_t, DataType> narrowed_operands;
 };
 
 // Gives the site of a node. `operands` are as values_read_by() lists them. `is_used` is for each result,
@@ -22,7 +25,9 @@ using Sites = std::function<Site(const onnx::Node& node, std::span<const Value> 
 
 // Each borrows its arguments.
 Sites onnx_sites(const onnx::Model& form, importing::PythonHelper& python);
-Sites torch_sites(const onnx::Model& form, importing::PythonHelper& python);
+Sites torch_sites(const Native& native, importing::PythonHelper& python);
+// Each node is run by PyTorch in the form's own types, as the user's reference would run it.
+Sites unwidened_torch_sites(const onnx::Model& form, importing::PythonHelper& python);
 
 bool is_exact_in_onnx(const onnx::Node& node);
 

@@ -65,6 +65,8 @@ Decision decision_of(const TorchCall& call) {
     }
     if (is_named(call, "arg* cumm* kthvalue max median min sort topk")) {
         decision.ranked_axis = call.has("dim") ? call["dim"].integer() : -1;
+        decision.leaves_ties_open =
+            is_named(call, "kthvalue median sort topk") && !(call.has("stable") && call["stable"].boolean());
     }
     return decision;
 }
@@ -80,30 +82,95 @@ std::string as_form(const onnx::Node& node, const native::TorchValues& values) {
     return out.end_object().text();
 }
 
+// A reference often widens its arguments to float, where a kernel gives the matrix units narrow operands.
+struct NarrowOrigin {
+    onnx::Type type;
+    bool is_computed;  // Otherwise it was only moved and widened, so that type holds it.
+};
+
+std::map<std::string, NarrowOrigin> narrow_origins(const onnx::Model& form,
+                                                   const native::TorchValues& values) {
+    std::map<std::string, NarrowOrigin> origins;
+    for (const auto& [name, value] : values) {
+        if (const DataType type = onnx::data_type_of(value.type);
+            is_floating(type) && is_narrower_than_float(type)) {
+            origins[name] = {value.type, false};
+        }
+    }
+    for (const onnx::Node& node : form.graph.nodes) {
+        const auto first = std::ranges::find_if(
+            node.inputs, [&](const std::string& name) { return origins.contains(name); });
+        if (first == node.inputs.end()) {
+            continue;
+        }
+        const TorchCall call(node, values);
+        NarrowOrigin origin = origins.at(*first);
+        origin.is_computed = origin.is_computed || !(only_moves(call) || call.name() == "_to_copy");
+        for (const std::string& result : node.outputs) {
+            if (!result.empty() && values.at(result).type == onnx::Type::Float) {
+                origins[result] = origin;
+            }
+        }
+    }
+    return origins;
+}
+
+// Gives the values of a product, with each such operand in its narrow type.
+native::TorchValues with_narrow_operands(const TorchCall& call, const native::TorchValues& values,
+                                         const std::map<std::string, NarrowOrigin>& origins, Site& site) {
+    native::TorchValues own;
+    for (const auto* names : {&call.node.inputs, &call.node.outputs}) {
+        for (const std::string& name : *names) {
+            if (!name.empty()) {
+                own[name] = values.at(name);
+            }
+        }
+    }
+    for (const std::string& name : call.node.inputs) {
+        const auto origin = origins.find(name);
+        if (origin != origins.end() && own.at(name).type == onnx::Type::Float &&
+            is_named(call, "*mm convolution scaled_dot_product_attention")) {
+            own.at(name).type = origin->second.type;
+            if (const DataType type = onnx::data_type_of(origin->second.type);
+                origin->second.is_computed && has_16_bits(type)) {
+                site.narrowed_operands[place_of(call.node, name)] = type;
+            }
+        }
+    }
+    return own;
+}
+
 }  // namespace
 
-Sites torch_sites(const onnx::Model& form, importing::PythonHelper& python) {
+Sites unwidened_torch_sites(const onnx::Model& form, importing::PythonHelper& python) {
+    return [values = native::values_of(form), &python](const onnx::Node& node, auto&&...) {
+        const auto step = [&] { return foreign_step(python, "torch", as_form(node, values), true); };
+        return Site{.own = step, .foreign = step, .is_noise_free = true};
+    };
+}
+
+Sites torch_sites(const Native& native, importing::PythonHelper& python) {
+    const onnx::Model& form = native.torch.value();
     const native::TorchValues values = native::values_of(form);
     native::TorchValues row_major = values;
     for (auto& [name, value] : row_major) {
         value.strides = packed_strides(*value.dims);
     }
-    return [values, row_major, &python](const onnx::Node& node, std::span<const Value> operands,
-                                        const std::vector<bool>& is_used,
-                                        const numerics::Settings& settings) {
-        const auto call = std::make_shared<const TorchCall>(node, row_major);
-        const bool is_exact = only_moves(*call);
+    const auto origins = native.kernel ? narrow_origins(form, values) : std::map<std::string, NarrowOrigin>();
+    return [values, row_major, origins, &python](const onnx::Node& node, std::span<const Value> operands,
+                                                 const std::vector<bool>& is_used,
+                                                 const numerics::Settings& settings) {
+        const TorchCall call(node, row_major);
+        const bool is_exact = only_moves(call);
         Site site{
-            .own =
-                [=, &row_major] {
-                    return own_step(meaning_of(*call, row_major, is_used), is_exact, settings);
-                },
             .foreign = [&,
                         is_exact] { return foreign_step(python, "torch", as_form(node, values), is_exact); },
             .is_exact = is_exact,
-            .decision = decision_of(*call)};
-        if (is_named(*call,
-                     "_unsafe_view alias clone detach expand lift_fresh_copy squeeze unsqueeze view")) {
+            .decision = decision_of(call)};
+        site.own = [=, &node, own = with_narrow_operands(call, row_major, origins, site)] {
+            return own_step(meaning_of(TorchCall(node, own), own, is_used), is_exact, settings);
+        };
+        if (is_named(call, "_unsafe_view alias clone detach expand lift_fresh_copy squeeze unsqueeze view")) {
             const onnx::Tensor& result = values.at(node.outputs.at(0));
             const Data& given = operands[0].exact();
             if (!given.is_opaque && given.type == result.type &&

@@ -102,8 +102,7 @@ void print_notes(const Console& console, const Tally& tally) {
         lines.push_back(sformat("{:>9}  {} {}", with_commas(count), count == 1 ? "result" : "results", what));
     };
     for (const auto& [phrase, count] : tally.notes) {
-        const auto* known = std::ranges::find(notes::all, phrase, &notes::Note::phrase);
-        add(count, known != notes::all.end() ? std::string(known->told) : "had " + phrase);
+        add(count, notes::told(phrase));
     }
 
     for (const auto& [pass, count] : tally.verified_by) {

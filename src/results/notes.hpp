@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cmath>
 #include <string_view>
@@ -46,11 +47,27 @@ inline constexpr Note also_node_by_node{
 inline constexpr Note only_node_by_node{"only node by node",
                                         "verified only node by node, since the bound of the outputs is weak"};
 
+inline constexpr Note kept_values{"kept values", "had real tensors that keep the values of the examples"};
+inline constexpr Note only_examples{"only the examples",
+                                    "verified on the examples alone, so a cached result would pass"};
+inline constexpr Note outside_domain{"inputs outside the reference's domain",
+                                     "had no verdict on some inputs that are outside the reference's domain"};
+inline constexpr Note reference_is_wrong_too{
+    "inputs on which the reference is wrong too",
+    "had no verdict on some inputs on which the reference itself is out of bounds"};
+
 inline constexpr std::array fixed_tolerances{configured_tolerance, metadata_tolerance, table_tolerance};
 inline constexpr std::array all{
-    cpu_stood_in,        bits_differ,       reference_stood_in, configured_tolerance, metadata_tolerance,
-    table_tolerance,     own_inputs,        live_rows,          golden_alone,         stored_data_ignored,
-    unknown_native_form, by_onnx_reference, by_pytorch,         also_node_by_node,    only_node_by_node};
+    cpu_stood_in,        bits_differ,       reference_stood_in, configured_tolerance,  metadata_tolerance,
+    table_tolerance,     own_inputs,        live_rows,          golden_alone,          stored_data_ignored,
+    unknown_native_form, by_onnx_reference, by_pytorch,         also_node_by_node,     only_node_by_node,
+    kept_values,         only_examples,     outside_domain,     reference_is_wrong_too};
+
+// What follows "3 results", for any phrase.
+inline std::string told(const std::string& phrase) {
+    const auto* known = std::ranges::find(all, phrase, &Note::phrase);
+    return known != all.end() ? std::string(known->told) : "had " + phrase;
+}
 
 // Why a pass that could show something did not run.
 inline constexpr std::string_view opted_out = "the engine opted out";
@@ -58,8 +75,10 @@ inline constexpr std::string_view tolerance_instead = "a fixed tolerance applies
 inline constexpr std::string_view left_out_by_flag = "--passes leaves it out";
 inline constexpr std::string_view golden_mode = "--verification-mode golden uses no reference";
 inline constexpr std::string_view fixed_inputs = "the metadata sets its inputs";
+inline constexpr std::string_view left_out_by_check = "the check leaves it out";
 // The last line counts these as waived. It counts tolerances by themselves.
-inline constexpr std::array waivers{opted_out, left_out_by_flag, golden_mode, fixed_inputs};
+inline constexpr std::array waivers{opted_out, left_out_by_flag, golden_mode, fixed_inputs,
+                                    left_out_by_check};
 
 // These are told after "had".
 inline constexpr std::string_view allowance_prefix = "the allowance ";

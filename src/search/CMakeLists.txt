@@ -1,1 +1,1 @@
-claimgate_layer(search claimgate_gate claimgate_report)
+claimgate_layer(search claimgate_checks claimgate_report)

@@ -15,7 +15,7 @@ void ask_for_script(const Case& subject, const Record& record, const fs::path& f
     const TensorViews inputs = views_of(data);
     std::vector<std::span<const std::byte>> attachments(1);
     json::Writer request;
-    request.begin_object().field("package", is_torch ? "torch" : "onnx").field("do", "reproduce");
+    request.begin_object().field("service", is_torch ? "torch" : "onnx").field("do", "reproduce");
     request.field("folder", to_hex(folder.string()))
         .field("engine", record.engine)
         .key("inputs")
@@ -50,6 +50,7 @@ std::string write_reproducer(const Shrunk& shrunk, const fs::path& bundle,
                              const std::optional<std::string>& python) {
     const Case subject = shrunk.specimen.as_case();
     if (subject.graph.native == nullptr || subject.graph.native->program() == nullptr ||
+        subject.graph.native->kernel ||
         shrunk.record.checks.failed_pass.value_or(Pass::Ordinary) != Pass::Ordinary) {
         return "";
     }

@@ -52,6 +52,9 @@ std::string fill_of_values(std::span<const double> values) {
 }
 
 std::string name_of(const Graph& graph, std::size_t most_listed) {
+    if (const native::Kernel* kernel = kernel_of(graph)) {
+        return kernel->name;
+    }
     const onnx::Model* form = graph.is_only_native() ? graph.native->program() : nullptr;
     if (form == nullptr || form->graph.nodes.size() < 2) {
         return common_name(graph);
@@ -159,9 +162,10 @@ void Specimen::list_stored_inputs(const Case& subject, bool only_indices) {
         return;
     }
     const auto indices = numerics::index_inputs(subject.graph);
+    const bool has_examples = kernel_of(subject.graph) != nullptr;
     for (const Tensor* input : subject.graph.inputs()) {
-        const bool is_wanted =
-            indices.contains(input->uid) || (!only_indices && input->element_count() <= most_listed_values);
+        const bool is_wanted = has_examples || indices.contains(input->uid) ||
+                               (!only_indices && input->element_count() <= most_listed_values);
         if (input->baked || input->ragged_offsets || !is_wanted) {
             continue;
         }
@@ -169,7 +173,8 @@ void Specimen::list_stored_inputs(const Case& subject, bool only_indices) {
         const Array array = to_array(*input, views_of(stored).at(input->uid), Box::whole(input->dims),
                                      packed_strides(input->dims));
         fills[input->uid] = fill_of_values(
-            {array.values.data(), static_cast<std::size_t>(std::min(array.size(), most_listed_values))});
+            std::span(array.values)
+                .first(has_examples ? array.size() : std::min(array.size(), most_listed_values)));
     }
 }
 

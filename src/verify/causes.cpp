@@ -20,6 +20,9 @@ std::optional<numerics::Comparison> compare_again(const WrongRun& run, const Gra
         bytes = bytes.first(graph.tensor(uid).storage_bytes());
     }
     try {
+        if (run.program != nullptr) {
+            return run.program->compare_again(graph, tensors, settings.in(run.pass));
+        }
         numerics::Comparer comparer(graph, tensors, {});
         const auto compare = [&](Uid uid, const Box& box, Array& expected) {
             numerics::forget_what_overflows(graph.tensor(uid).type, run.pass, expected);
@@ -76,8 +79,8 @@ void add_allowances(const WrongRun& run, std::vector<Cause>& causes) {
         {NarrowPartialSums,
          has_filter_with_taps(graph) ? "partial sums, or Winograd transforms, kept in 16 bits"
                                      : "partial sums kept in 16 bits",
-         run.has_exact_pass},
-        {Winograd, "a Winograd or FFT convolution", has_filter_with_taps(graph)},
+         run.has_exact_pass || (run.program != nullptr && may_be_rounding)},
+        {Winograd, "a Winograd or FFT convolution", has_filter_with_taps(graph) || run.program != nullptr},
         {Tf32, "tf32 operands", true},
         {Half, "operands narrowed to half", may_be_rounding},
         {BFloat16, "operands narrowed to bfloat16", may_be_rounding}};
@@ -179,6 +182,11 @@ std::string describe(const Cause& cause, const Case& subject, const std::string&
     if (cause.to_allow.empty()) {
         return sformat("consistent with {}. {}", cause.what, cause.advice);
     }
+    const std::string words = join(allowance_names.of_all(cause.to_allow), R"(", ")");
+    if (kernel_of(subject.graph) != nullptr) {
+        return sformat(R"(consistent with {}. If that is meant, give the check allow=["{}"])", cause.what,
+                       words);
+    }
     const bool is_new = config.file().empty();
     const std::string file = is_new ? sformat("a new file {}/{} in the tree", config_folder_name,
                                               EngineConfig::file_names_for(engine).front())
@@ -188,8 +196,7 @@ std::string describe(const Cause& cause, const Case& subject, const std::string&
 allow = ["{3}"]
 reason = "{0}"
 filters = ["{4}.*"])",
-                   cause.what, file, is_new ? "[meta]\nversion = 1\n" : "",
-                   join(allowance_names.of_all(cause.to_allow), R"(", ")"),
+                   cause.what, file, is_new ? "[meta]\nversion = 1\n" : "", words,
                    subject.test_name.substr(0, subject.test_name.find('.')));
 }
 

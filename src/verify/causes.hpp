@@ -3,6 +3,7 @@
 #include "catalog/case.hpp"
 #include "config/engine_config.hpp"
 #include "numerics/compare.hpp"
+#include "verify/program_oracle.hpp"
 
 // Guesses at why an engine's outputs are wrong. Each is tested on those outputs before it is told.
 namespace claimgate {
@@ -15,6 +16,7 @@ struct WrongRun {
     numerics::Mismatch mismatch;
     // That pass tells rounding from a small bug. Without it, a wide bound may hide one.
     bool has_exact_pass = false;
+    const ProgramOracle* program = nullptr;
 };
 
 // A line, if the outputs would be right had some tensors been packed in row-major order.

@@ -43,8 +43,13 @@ GoldenResult check_case(Case& subject, const VerificationOptions& options) {
                                       fixed_tolerances(subject, {}, options.tolerances));
     const auto compare = [&](Uid uid, const Box& box, const Array& array) { comparer.add(uid, box, array); };
     try {
-        is_program ? ProgramOracle(subject, options.python).expect(views_of(inputs), {options.sdpa}, compare)
-                   : numerics::stream_reference(graph, views_of(inputs), {options.sdpa}, compare);
+        if (is_program) {
+            ProgramOracle program(subject, options.python);
+            program.take_inputs(0, views_of(inputs), {options.sdpa});
+            program.expect(compare);
+        } else {
+            numerics::stream_reference(subject.graph, views_of(inputs), {options.sdpa}, compare);
+        }
     } catch (const Interrupted&) {
         throw;
     } catch (const Error& error) {

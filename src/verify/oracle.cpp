@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "numerics/inputs.hpp"
+#include "programs/redrawn_inputs.hpp"
 #include "programs/user_files.hpp"
 #include "results/notes.hpp"
 #include "tensor/layout.hpp"
@@ -104,6 +105,9 @@ Oracle::Oracle(Case& subject, std::string_view graph_text, const VerificationOpt
     if (!reads_files_ && case_.metadata.inputs != nullptr && !case_.metadata.inputs->members().empty()) {
         liberties.emplace_back(notes::own_inputs.phrase);
     }
+    if (judges_a_kernel()) {
+        note_what_a_kernel_keeps();
+    }
     if (case_.metadata.live_rows != nullptr) {
         liberties.emplace_back(notes::live_rows.phrase);
     }
@@ -112,11 +116,23 @@ Oracle::Oracle(Case& subject, std::string_view graph_text, const VerificationOpt
     }
 }
 
+void Oracle::note_what_a_kernel_keeps() {
+    // One with no label is a part of the reference, and no argument.
+    const auto is_kept = [](const onnx::Tensor& constant) {
+        return !constant.label.empty() && is_floating(onnx::data_type_of(constant.type));
+    };
+    if (std::ranges::any_of(case_.graph.native->torch->graph.constants, is_kept)) {
+        liberties.emplace_back(notes::kept_values.phrase);
+    }
+    std::ranges::copy(kernel_of(case_.graph)->remarks, std::back_inserter(liberties));
+}
+
 GoldenFiles::State Oracle::choose() {
     using enum GoldenFiles::State;
     const VerificationMode mode = options_.mode;
     const bool wants_golden = mode == VerificationMode::Auto || mode == VerificationMode::Golden;
-    const GoldenFiles::State golden = wants_golden ? case_.golden.state(case_.graph) : None;
+    const GoldenFiles::State golden =
+        wants_golden || kernel_of(case_.graph) != nullptr ? case_.golden.state(case_.graph) : None;
     if (golden == Partial) {
         throw Unverifiable(Outcome::BadGoldenData, case_.golden.missing_files(case_.graph).front().string() +
                                                        " is missing, but other files of the case are there");
@@ -214,6 +230,16 @@ void Oracle::list_input_sets() {
         });
     };
     sets_ = {{Pass::Ordinary, "", draw_ordinary}};
+    if (judges_a_kernel()) {
+        for (numerics::InputSet& set :
+             programs::redrawn_inputs(case_.graph, case_.metadata.seed, settings_.engine)) {
+            set.draw = [=, redraw = std::move(set.draw)](const TensorSpans& buffers) {
+                draw_ordinary(buffers);
+                redraw(buffers);
+            };
+            sets_.push_back(std::move(set));
+        }
+    }
     if (!compares_ || why_no_reference()) {
         return;
     }
@@ -316,9 +342,34 @@ void Oracle::expect_golden(const Question& question, const numerics::TileReader&
     }
 }
 
+bool Oracle::is_outside_domain(std::size_t input_set, const TensorViews& inputs) {
+    if (!judges_a_kernel() || input_set == 0) {
+        return false;
+    }
+    try {
+        expect({input_set, inputs, {}}, [](Uid, const Box&, const Array&) {});
+    } catch (const Unverifiable&) {
+        return true;  // It did not refuse the examples, so these values are the cause.
+    }
+    return program_->is_outside_domain();
+}
+
+bool Oracle::is_wrong_itself(const TensorViews& inputs, const std::vector<numerics::Mismatch>& mismatches) {
+    try {
+        return judges_a_kernel() && blaming(Outcome::ReferenceFailed,
+                                            [&] { return program_->is_wrong_itself(inputs, mismatches); });
+    } catch (const Unverifiable&) {
+        return false;  // A CPU lacks some of its ops for these types.
+    }
+}
+
 void Oracle::expect(const Question& question, const numerics::TileReader& sink) {
     if (program_) {
-        return blaming(Outcome::ReferenceFailed, [&] { program_->expect(question.inputs, settings_, sink); });
+        blaming(Outcome::ReferenceFailed, [&] {
+            program_->take_inputs(question.input_set, question.inputs,
+                                  settings_.in(sets_[question.input_set].pass));
+        });
+        return program_->expect(sink);
     }
     blaming(fault_of_inputs_, [&] {
         const bool is_stored = uses_golden_outputs_ && question.input_set == 0;

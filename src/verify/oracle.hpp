@@ -45,6 +45,13 @@ public:
     // Gives `sink` the expected outputs a tile at a time, from any thread.
     void expect(const Question& question, const numerics::TileReader& sink);
 
+    // A kernel may rightly do anything on inputs that its reference is not defined for. Its examples are
+    // taken
+    // to be valid.
+    bool is_outside_domain(std::size_t input_set, const TensorViews& inputs);
+    // Whether its reference, run as it is written, is also wrong in those outputs of the latest question.
+    bool is_wrong_itself(const TensorViews& inputs, const std::vector<numerics::Mismatch>& mismatches);
+
     // Null unless the case is a program, and is judged as one.
     ProgramOracle* program() { return program_ ? &*program_ : nullptr; }
 
@@ -73,6 +80,8 @@ private:
     void fall_back_on_cpu(const Error& failure);
     void draw_ordinary_inputs(const Fills& fills, const TensorSpans& buffers) const;
     void list_input_sets();
+    void note_what_a_kernel_keeps();
+    bool judges_a_kernel() const { return program_ && kernel_of(case_.graph) != nullptr; }
     void note_passes_lost(std::string_view cause);
     void compute(const Question& question, const numerics::TileSink& sink);
     void compute_or_recall(const Question& question, const numerics::TileReader& sink);

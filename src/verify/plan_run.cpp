@@ -28,7 +28,8 @@ public:
     Verification run_all() && {
         std::optional<Verification> excused;
         for (const std::size_t input_set : run_.input_sets) {
-            if (try_inputs(input_set)) {
+            if ((run_.oracle.input_sets()[input_set].is_last_resort && has_verified_others_) ||
+                try_inputs(input_set)) {
                 continue;
             }
             if (result_.execution.status != Status::Ok || !run_.is_excused(*result_.outcome, inputs().pass)) {
@@ -66,7 +67,22 @@ private:
         } catch (const Error&) {
             return false;
         }
+        if (run_.oracle.is_outside_domain(input_set_, run_.tensors.views())) {
+            note_once(notes::outside_domain);
+            return false;
+        }
         return true;
+    }
+
+    void note_once(const notes::Note& note) {
+        if (std::ranges::count(result_.checks.notes, note.phrase) == 0) {
+            result_.checks.notes.emplace_back(note.phrase);
+        }
+    }
+
+    bool is_reference_wrong_too(const Finding& finding) const {
+        return finding.has_run() && finding.stray_writes.empty() &&
+               run_.oracle.is_wrong_itself(run_.tensors.views(), finding.comparison.mismatches);
     }
 
     numerics::Comparison compare(bool will_recur) {
@@ -134,6 +150,10 @@ private:
             marker_ = markers_[repeat % markers_.size()];
             const Finding finding = execute(repeat + 1 < runs);
             result_.execution = finding.answer;
+            if (!finding.is_right() && input_set > 0 && is_reference_wrong_too(finding)) {
+                note_once(notes::reference_is_wrong_too);
+                return true;
+            }
             if (!finding.is_right()) {
                 fail(finding);
                 return false;
@@ -152,8 +172,9 @@ private:
     void take(const numerics::Comparison& comparison, Pass pass) {
         if (!comparison.is_weak()) {
             result_.checks.passes.insert(pass);
+            has_verified_others_ = has_verified_others_ || input_set_ > 0;
         }
-        if (pass == Pass::Ordinary) {
+        if (input_set_ == 0) {
             weakness_ = describe_weakness(comparison);
             result_.checks.elements = comparison.elements;
             result_.checks.compared_elements = comparison.compared;
@@ -170,7 +191,9 @@ private:
         } else {
             checks.oracle = run_.oracle.name();
         }
-
+        if (kernel_of(run_.subject.graph) != nullptr && !checks.passes.empty() && !has_verified_others_) {
+            checks.liberties.emplace_back(notes::only_examples.phrase);
+        }
         if (bits_differ_) {
             checks.notes.emplace_back(notes::bits_differ.phrase);
         }
@@ -184,18 +207,21 @@ private:
         if (!finding.comparison.matches()) {
             lines.push_back(describe(finding.comparison.mismatches));
         }
-        if (pass != Pass::Ordinary) {
+        if (input_set_ > 0) {
             lines.push_back(sformat("this is the {} pass, on {}", pass_names[pass], inputs().what));
         }
         if (!finding.has_run()) {
             result_.outcome = Outcome::ExecutionFailed;
-            result_.reason = pass != Pass::Ordinary ? lines.back() : "";
+            result_.reason = input_set_ > 0 ? lines.back() : "";
             return;
         }
         result_.outcome = finding.stray_writes.empty() ? Outcome::Mismatch : Outcome::StrayWrite;
         result_.checks.oracle = run_.oracle.compares() ? run_.oracle.name() : "";
         if (run_.is_trial) {
             return;
+        }
+        if (input_set_ == 0 && is_reference_wrong_too(finding)) {
+            lines.emplace_back("the reference itself, run by PyTorch on the CPU, is also out of bounds here");
         }
         const std::string kept =
             run_.options.keep_failures && run_.oracle.compares() ? keep(join(lines, "\n")) : "";
@@ -253,6 +279,7 @@ private:
     std::string weakness_;
     int executions_ = 0;
     bool bits_differ_ = false;
+    bool has_verified_others_ = false;  // Some set after the first.
 };
 
 }  // namespace

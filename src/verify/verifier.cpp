@@ -52,6 +52,9 @@ numerics::EngineArithmetic arithmetic_of(const Case& subject, const Engine& engi
             allowed.merge(numerics::allowances_that_touch(subject.graph, entry->allowances));
         }
     }
+    if (const native::Kernel* kernel = kernel_of(subject.graph)) {
+        allowed.merge(numerics::allowances_that_touch(subject.graph, kernel->allowances));
+    }
     std::ranges::transform(allowed, std::back_inserter(checks.liberties), notes::allowance);
     if (!exact_on_integers &&
         !numerics::allowances_that_touch(subject.graph, {Allowance::Winograd}).empty()) {
@@ -81,12 +84,30 @@ bool is_expected(const Verification& result, const Case& subject, const Engine& 
                                });
 }
 
+std::string advice_on_weak_check(std::string_view weakness) {
+    if (weakness.find("zeros would pass") != std::string_view::npos ||
+        weakness.find("hardly depends") != std::string_view::npos) {
+        return "\nTo make it count, give arguments on which that result varies, or leave it out of both "
+               "functions.";
+    }
+    if (weakness.find("could be anything") != std::string_view::npos) {
+        return "\nTo make it count, give examples on which the reference is finite and has few ties, and "
+               "name them in `keep`.";
+    }
+    return "\nTo make it count, have the reference compute in float, or check fewer steps at once.";
+}
+
 }  // namespace
 
 std::vector<std::size_t> Verifier::choose_input_sets(const Passes& waived, bool has_tolerance,
                                                      Checks& checks) const {
+    const native::Kernel* kernel = kernel_of(case_.graph);
+    const Passes& own = kernel != nullptr && kernel->passes ? *kernel->passes : case_.metadata.passes;
     const auto why_not = [&](Pass pass) -> std::optional<std::string_view> {
-        if (!options_.passes.contains(pass) && !case_.metadata.passes.contains(pass)) {
+        if (kernel != nullptr && kernel->passes && !own.contains(pass) && default_passes().contains(pass)) {
+            return notes::left_out_by_check;
+        }
+        if (!options_.passes.contains(pass) && !own.contains(pass)) {
             return notes::left_out_by_flag;
         }
         if (waived.contains(pass)) {
@@ -128,9 +149,18 @@ Verification Verifier::verify(const Engine& engine, const EngineConfig& config, 
         settings.engine = arithmetic_of(case_, engine, config, exact_on_integers, checks);
     }
     Verification result = run(engine, config, settings, std::move(checks), has_successor, false);
-    if (ProgramOracle* program = oracle_->program();
-        program != nullptr && fixed_tolerances(case_, config, options_.tolerances).empty()) {
+    ProgramOracle* program =
+        fixed_tolerances(case_, config, options_.tolerances).empty() ? oracle_->program() : nullptr;
+    const bool is_kernel = kernel_of(case_.graph) != nullptr;
+    if (program != nullptr && program->program.has_used_foreign_reference()) {
+        result.checks.notes.emplace_back(
+            (native::is_torch(program->program.form()) ? notes::by_pytorch : notes::by_onnx_reference)
+                .phrase);
+    }
+    if (program != nullptr && !is_kernel) {
         look_inside(*program, engine, settings, result);
+    } else if (is_kernel && result.outcome == Outcome::WeakComparison) {
+        result.reason += advice_on_weak_check(result.reason);
     } else if (result.mismatch && compares_ && options_.names_causes && !result.execution.has_fault() &&
                !is_expected(result, case_, engine, config)) {
         result.reason = trim(result.reason + '\n' + likely_cause(result, engine, config, settings));
@@ -149,10 +179,7 @@ void Verifier::look_inside(ProgramOracle& oracle, const Engine& engine, const nu
         return;
     }
     Checks& checks = result.checks;
-    if (oracle.program.has_used_foreign_reference()) {
-        checks.notes.emplace_back(
-            (native::is_torch(oracle.program.form()) ? notes::by_pytorch : notes::by_onnx_reference).phrase);
-    }
+
     if (!result.outcome) {
         checks.notes.push_back(notes::sampled_bound(programs::allowed_deviations * oracle.spread()));
     }
@@ -195,15 +222,20 @@ void Verifier::look_inside(ProgramOracle& oracle, const Engine& engine, const nu
 
 std::string Verifier::likely_cause(const Verification& failure, const Engine& engine,
                                    const EngineConfig& config, const numerics::Settings& settings) {
-    if (why_no_cpu_reference(case_)) {
+    if (why_no_cpu_reference(case_) && (oracle_->program() == nullptr || kernel_of(case_.graph) == nullptr)) {
         return "";
     }
     Checks unused;
     const bool has_exact_pass =
         std::ranges::any_of(choose_input_sets(waived_passes(case_, engine, config), false, unused),
                             [&](std::size_t set) { return oracle_->input_sets()[set].pass == Pass::Exact; });
-    const WrongRun wrong{
-        case_, tensors_->views(), settings, *failure.checks.failed_pass, *failure.mismatch, has_exact_pass};
+    const WrongRun wrong{case_,
+                         tensors_->views(),
+                         settings,
+                         *failure.checks.failed_pass,
+                         *failure.mismatch,
+                         has_exact_pass && oracle_->program() == nullptr,
+                         oracle_->program()};
     if (std::string strides = ignored_strides(wrong); !strides.empty()) {
         return strides;
     }

@@ -1,6 +1,7 @@
 """PyTorch's engines: three for the CPU, and three for an accelerator if there is one."""
 
 import contextlib
+import json
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -148,6 +149,8 @@ class Eager(Engine):
         self.arrays.select_device()
         # A node knows how to ask for its backend. Where it takes several, the form's own op must answer.
         form = form_of(graph)
+        if form and "kernel" in json.loads(graph.text)["native"]:
+            raise Declined("it is a check of a user's kernel, which --plugin pinned runs")
         if form and (graph.nodes[0].op not in FUNCTIONS or len(calls_of(graph)) > 1):
             return [ask_form(form, self.arrays.device)]
         inputs = _inputs_of(graph)
@@ -226,7 +229,7 @@ def _any_number_for(tensor: Tensor) -> Any:  # noqa: ANN401
     return torch.tensor(1 if tensor.value is None else tensor.value, dtype=dtype_of(tensor.data_type)).item()
 
 
-def _take_no_shortcuts() -> None:
+def take_no_shortcuts() -> None:
     """TF32 and narrow sums are not what a graph's compute type says."""
     torch.set_float32_matmul_precision("highest")
     torch.backends.cudnn.allow_tf32 = False
@@ -239,7 +242,7 @@ def make_engines() -> None:
     if torch.__version__ < OLDEST_VERSION:
         raise Unavailable(f"PyTorch {torch.__version__} is older than {OLDEST_VERSION}")
     torch.set_num_threads(options.threads)
-    _take_no_shortcuts()
+    take_no_shortcuts()
     cpu_arch = torch.backends.cpu.get_cpu_capability().lower().replace(" ", "_")
     for device in [*filter(is_available, ACCELERATORS), "cpu"]:
         name = "ROCM" if device == "cuda" and torch.version.hip else device.upper()

@@ -101,6 +101,3 @@ def answer(request: Json, attached: list[bytes]) -> tuple[Json, list[bytes]]:
         cause = str(error).partition("\n")[0]
         return {"error": f"PyTorch {torch.__version__} fails in float64: {type(error).__name__}: {cause}"}, []
     return {"results": [described for described, _ in results]}, [each for _, each in results]
-
-
-torch.set_num_threads(1)  # Each job has a process of its own.

@@ -54,7 +54,10 @@ void apply_fill(CaseBuilder& builder, Uid uid, const json::Value& fill) {
 }
 
 std::string output_name(const onnx::Tensor& output, const native::TorchValues& values) {
-    return output.gradient_of.empty() ? "result" : "gradient of " + values.at(output.gradient_of).label;
+    if (!output.gradient_of.empty()) {
+        return "gradient of " + values.at(output.gradient_of).label;
+    }
+    return output.label.empty() ? "result" : output.label;
 }
 
 }  // namespace
@@ -72,7 +75,8 @@ std::vector<Candidate> cases_in_our_ops(const onnx::Model& form) {
     return cases;
 }
 
-Candidate program_case(onnx::Model form, const std::string& type, const json::Value& fills) {
+Candidate program_case(onnx::Model form, const std::string& type, const json::Value& fills,
+                       const json::Value* kernel) {
     CaseBuilder builder;
     std::vector<Uid> reads;
     std::vector<Uid> writes;
@@ -90,12 +94,13 @@ Candidate program_case(onnx::Model form, const std::string& type, const json::Va
     const native::TorchValues values = native::values_of(form);
     for (onnx::Tensor& output : form.graph.outputs) {
         if (product(*output.dims) > 0) {
-            output.strides = packed_strides(*output.dims);
+            // A kernel is given the buffer of an argument that it changes.
+            output.strides = kernel != nullptr ? output.strides : packed_strides(*output.dims);
             writes.push_back(add_tensor_for(builder, output, output_name(output, values)));
         }
     }
     builder.add_opaque(type, reads, writes);
-    builder.set_native(native_json_of(form));
+    builder.set_native(native_json_of(form, kernel));
     Candidate candidate = builder.candidate();
     if (fills.is_null()) {
         candidate.depth = {Level::Buildable, "it is not known which values are valid for one of its inputs"};

@@ -9,7 +9,8 @@ namespace claimgate::importing {
 std::vector<Candidate> cases_in_our_ops(const onnx::Model& form);
 
 // As one opaque node of that type. `fills` has the values that suit its inputs, by their names, or is null.
-Candidate program_case(onnx::Model form, const std::string& type, const json::Value& fills);
+Candidate program_case(onnx::Model form, const std::string& type, const json::Value& fills,
+                       const json::Value* kernel = nullptr);
 
 // Its multiply-adds, or else its elements. Nothing for an op whose work is not known.
 std::optional<double> arithmetic_of(const TorchCall& call, const native::TorchValues& values,

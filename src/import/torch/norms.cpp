@@ -91,8 +91,8 @@ TorchLowerings group_norm(const TorchCall& call) {
     const Shape input = call.shape("input");
     express_if(input.dims.size() >= 2, "its input has no channels");
     const bool has_channels_last = input.strides != packed_strides(input.dims) && input.strides[1] == 1;
-    Shape view = in_groups(input.dims[0], input.dims[1], product(input.dims), call["num_groups"].integer(),
-                           has_channels_last);
+    Shape view = in_groups(input.dims[0], input.dims[1], product(input.dims),
+                           call[call.has("group") ? "group" : "num_groups"].integer(), has_channels_last);
     view.type = input.type;
     TorchLowering builder(call);
     const Uid y = builder.normalized_groups(builder.read_as("x", "input", view), call.number("eps"));
@@ -147,6 +147,10 @@ const TorchRules& torch_norm_rules() {
                                   {"rms_norm", torch::rms_norm},
                                   {"rms_norm_backward", torch::rms_norm},
                                   {"group_norm", torch::group_norm},
+                                  {"native_batch_norm", torch::batch_norm},
+                                  {"_native_batch_norm_legit", torch::batch_norm},
+                                  {"native_layer_norm", torch::layer_norm},
+                                  {"native_group_norm", torch::group_norm},
                                   {"_softmax", torch::softmax},
                                   {"_safe_softmax", torch::softmax},
                                   {"_log_softmax", torch::softmax},

@@ -49,7 +49,10 @@ struct NewCase {
           identity(graph_identity(document.root(), graph)),
           weights_file(path_from(tree, source.files.weights)),
           inputs_file(path_from(tree, source.files.inputs)) {
-        if (!source.golden.empty()) {
+        if (kernel_of(graph) != nullptr) {
+            golden =
+                "examples";  // Those of a test are often new in each run, and its case must stay the same.
+        } else if (!source.golden.empty()) {
             golden = golden_hash(document.root(), graph, [&](Uid uid) { return source.golden.at(uid); });
         }
     }

@@ -13,19 +13,6 @@
 namespace claimgate::numerics {
 namespace {
 
-void generate(const Tensor& tensor, const Draw& draw, const Random& random, std::span<std::byte> bytes) {
-    const NumberFormat& format = format_of(tensor.type);
-    const auto value_at = [&](std::int64_t index) {
-        const double value = draw({index, random.fraction(index)});
-        // Some kernels read a subnormal as zero.
-        if (!format.saturates && std::abs(value) < format.smallest_normal) {
-            return 0.0;
-        }
-        return std::isfinite(value) ? std::clamp(value, format.lowest, format.largest) : value;
-    };
-    generate_by_index(tensor, value_at, bytes);
-}
-
 // Those that every pass draws as the ordinary one does.
 std::set<Uid> kept_inputs(const Graph& graph, const Fills& fills) {
     std::set<Uid> kept;
@@ -49,6 +36,19 @@ bool sums_integers_despite(const Graph& graph, const std::set<Uid>& kept) {
 }
 
 }  // namespace
+
+void generate(const Tensor& tensor, const Draw& draw, const Random& random, std::span<std::byte> bytes) {
+    const NumberFormat& format = format_of(tensor.type);
+    const auto value_at = [&](std::int64_t index) {
+        const double value = draw({index, random.fraction(index)});
+        // Some kernels read a subnormal as zero.
+        if (!format.saturates && std::abs(value) < format.smallest_normal) {
+            return 0.0;
+        }
+        return std::isfinite(value) ? std::clamp(value, format.lowest, format.largest) : value;
+    };
+    generate_by_index(tensor, value_at, bytes);
+}
 
 std::vector<InputSet> input_sets(const Graph& graph, std::uint64_t seed, const Fills& fills,
                                  const Settings& settings) {

@@ -230,6 +230,22 @@ void add_full_range(const std::vector<const Tensor*>& inputs, std::vector<Round>
     }
 }
 
+// Of each pass. A large graph has room for every pattern in one round, and each round costs it more.
+std::size_t most_rounds(const Graph& graph) {
+    constexpr double work_for_a_pass = 4e6;
+    constexpr double least = 2;
+    constexpr double most = 64;
+    double work = multiply_adds(graph) / multiply_adds_per_element;
+    for (const Tensor& tensor : graph.tensors) {
+        work += static_cast<double>(tensor.element_count());
+    }
+    return static_cast<std::size_t>(
+        std::clamp(work_for_a_pass / work,
+                   least * static_cast<double>(std::min<std::size_t>(graph.nodes.size(), 4)), most));
+}
+
+}  // namespace
+
 void add_non_finite(const std::vector<const Tensor*>& inputs, std::vector<Round>& rounds) {
     constexpr std::array<std::pair<std::string_view, double>, 3> specials{
         {{"a few NaNs", unknown.value},
@@ -248,22 +264,6 @@ void add_non_finite(const std::vector<const Tensor*>& inputs, std::vector<Round>
         }
     }
 }
-
-// Of each pass. A large graph has room for every pattern in one round, and each round costs it more.
-std::size_t most_rounds(const Graph& graph) {
-    constexpr double work_for_a_pass = 4e6;
-    constexpr double least = 2;
-    constexpr double most = 64;
-    double work = multiply_adds(graph) / multiply_adds_per_element;
-    for (const Tensor& tensor : graph.tensors) {
-        work += static_cast<double>(tensor.element_count());
-    }
-    return static_cast<std::size_t>(
-        std::clamp(work_for_a_pass / work,
-                   least * static_cast<double>(std::min<std::size_t>(graph.nodes.size(), 4)), most));
-}
-
-}  // namespace
 
 std::vector<Round> rounds_for(const Graph& graph, const std::set<Uid>& fixed,
                               const EngineArithmetic& engine) {

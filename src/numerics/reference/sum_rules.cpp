@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <ranges>
 
+#include "graph/native.hpp"
 #include "numerics/reference/ops/pointwise_formulas.hpp"
 #include "numerics/reference/ops/traits.hpp"
 
@@ -126,7 +127,12 @@ bool has_function(const Node& node) {
 
 bool touches(Allowance allowance, const Graph& graph, const Node& node) {
     if (graph.is_only_native()) {
-        return true;  // Its ops are known only once it is evaluated.
+        // Little is known of its ops until it is evaluated.
+        const bool is_for_convolutions = allowance == Allowance::Winograd || allowance == Allowance::Fft;
+        return !is_for_convolutions || !graph.native->torch ||
+               std::ranges::any_of(graph.native->torch->graph.nodes, [](const onnx::Node& each) {
+                   return each.op.find("conv") != std::string::npos;
+               });
     }
     if (allowance == Allowance::ApproximateFunctions) {
         return has_function(node);

@@ -47,7 +47,7 @@ std::set<std::string> scales_and_zero_points(const onnx::Graph& graph) {
 
 Excerpts::Excerpts(Specimen specimen, const Case& subject, const std::optional<std::string>& python)
     : whole_(std::move(specimen)) {
-    programs::Program program(subject.graph, python);
+    programs::Program program(subject.graph, programs::borrow_python(python));
     TensorData inputs = numerics::make_inputs(subject.graph, subject.metadata.seed, fills_of(subject));
     const std::set<Uid> real = programs::user_files_of(subject).empty()
                                    ? std::set<Uid>()

@@ -5,6 +5,7 @@
 #include "base/hash.hpp"
 #include "numerics/reference.hpp"
 #include "search/shrink/excerpts.hpp"
+#include "search/shrink/resized_check.hpp"
 #include "search/shrink/simplifications.hpp"
 
 namespace claimgate::search {
@@ -27,15 +28,17 @@ Dims landmarks_below(const Extent& extent, bool is_thorough) {
     return values;
 }
 
-std::optional<Specimen> resized(Specimen specimen, std::string_view name, std::int64_t value) {
-    const Extents extents(specimen.graph);
-    const Extent* extent = extents.find(name);
-    std::optional<Graph> graph = extent != nullptr ? extents.with(*extent, value) : std::nullopt;
-    if (!graph) {
-        return std::nullopt;
+std::vector<Extent> extents_of(const Specimen& specimen) {
+    const native::Kernel* kernel = kernel_of(specimen.graph);
+    if (kernel == nullptr) {
+        return Extents(specimen.graph).all();
     }
-    specimen.resize_to(std::move(*graph));
-    return specimen;
+    std::vector<Extent> extents;
+    extents.reserve(kernel->sizes.size());
+    for (const auto& [name, value] : kernel->sizes) {
+        extents.push_back({name, value});
+    }
+    return extents;
 }
 
 Specimen simplified(Specimen specimen, const Simplification& simplification) {
@@ -60,6 +63,21 @@ Shrinker::Shrinker(const Trials& trials, Specimen specimen, Record failure)
     if (record_.outcome == Outcome::Declined) {
         find_cure();
     }
+}
+
+std::optional<Specimen> Shrinker::resized(Specimen specimen, std::string_view name,
+                                          std::int64_t value) const {
+    if (kernel_of(specimen.graph) != nullptr) {
+        return resized_check(specimen, name, value, trials_.options.verification.python);
+    }
+    const Extents extents(specimen.graph);
+    const Extent* extent = extents.find(name);
+    std::optional<Graph> graph = extent != nullptr ? extents.with(*extent, value) : std::nullopt;
+    if (!graph) {
+        return std::nullopt;
+    }
+    specimen.resize_to(std::move(*graph));
+    return specimen;
 }
 
 std::optional<Record> Shrinker::run(const std::optional<Specimen>& candidate) {
@@ -104,10 +122,9 @@ void Shrinker::find_cure() {
             return;
         }
     }
-    const Extents extents(specimen_.graph);
-    for (Extent extent : extents.all()) {
+    for (Extent extent : extents_of(specimen_)) {
         for (const std::int64_t value : landmarks_below(extent, false)) {
-            if (cures([name = extent.name, value](const Specimen& specimen) {
+            if (cures([this, name = extent.name, value](const Specimen& specimen) {
                     return resized(specimen, name, value);
                 })) {
                 extent.value = value;
@@ -141,7 +158,7 @@ void Shrinker::cut_program() {
 }
 
 bool Shrinker::simplify() {
-    if (programs::is_program(specimen_.graph) && !nodes_at_first_) {
+    if (programs::is_program(specimen_.graph) && !nodes_at_first_ && !specimen_.graph.native->kernel) {
         cut_program();
     }
     bool has_helped = false;
@@ -155,9 +172,9 @@ bool Shrinker::simplify() {
 
 // Small candidates come first, since they are quick, and since one that hangs costs a whole time-out.
 bool Shrinker::shrink_extent(const std::string& name, bool is_thorough) {
-    const Extents extents(specimen_.graph);
-    const Extent* found = extents.find(name);
-    if (found == nullptr) {
+    const std::vector<Extent> extents = extents_of(specimen_);
+    const auto found = std::ranges::find(extents, name, &Extent::name);
+    if (found == extents.end()) {
         return false;
     }
     std::int64_t failing = found->value;
@@ -178,8 +195,7 @@ bool Shrinker::shrink_extent(const std::string& name, bool is_thorough) {
 
 bool Shrinker::shrink_extents(bool is_thorough) {
     bool has_helped = false;
-    const Extents extents(specimen_.graph);
-    for (const Extent& extent : extents.all()) {
+    for (const Extent& extent : extents_of(specimen_)) {
         has_helped = shrink_extent(extent.name, is_thorough) || has_helped;
     }
     return has_helped;
@@ -205,10 +221,9 @@ bool Shrinker::passes_at(const std::vector<std::string>& names, std::int64_t val
 // A kernel with no code for the end of a tile fails at size 1, where nothing smaller can show why.
 std::optional<std::string> Shrinker::round_sizes_that_pass() {
     constexpr std::int64_t widest_tile = 256;
-    const Extents extents(specimen_.graph);
     std::vector<std::string> all;
     std::vector<std::vector<std::string>> guesses;
-    for (const Extent& extent : extents.all()) {
+    for (const Extent& extent : extents_of(specimen_)) {
         if (extent.value == 1) {
             all.push_back(extent.name);
             guesses.push_back({extent.name});
@@ -235,8 +250,7 @@ std::optional<std::string> Shrinker::round_sizes_that_pass() {
 
 std::vector<std::string> Shrinker::findings() {
     std::vector<std::string> found;
-    const Extents extents(specimen_.graph);
-    for (const Extent& extent : extents.all()) {
+    for (const Extent& extent : extents_of(specimen_)) {
         const std::int64_t step =
             specimen_.graph.native != nullptr ? std::max<std::int64_t>(extent.native_step, 1) : 1;
         const bool is_cure = cured_extent_ && cured_extent_->name == extent.name;
@@ -278,7 +292,7 @@ Shrunk Shrinker::finish() && {
         of_native_form =
             sformat("it takes {} of the program's {}", specimen_.graph.native->program()->graph.nodes.size(),
                     counted(*nodes_at_first_, "node"));
-    } else if (!nodes_at_first_ && specimen_.graph.native != nullptr) {
+    } else if (!nodes_at_first_ && specimen_.graph.native != nullptr && !specimen_.graph.native->kernel) {
         const Specimen native = specimen_;
         const Record its_record = record_;
         Specimen nodes_alone = specimen_;

@@ -30,6 +30,7 @@ public:
 private:
     using Change = std::function<std::optional<Specimen>(const Specimen&)>;
 
+    std::optional<Specimen> resized(Specimen specimen, std::string_view name, std::int64_t value) const;
     std::optional<Record> run(const std::optional<Specimen>& candidate);
     bool passes(const std::optional<Specimen>& candidate);
     bool keep_if_it_fails(const std::optional<Specimen>& candidate);

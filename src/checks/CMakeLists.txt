@@ -1,0 +1,1 @@
+claimgate_layer(checks claimgate_gate)

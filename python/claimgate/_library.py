@@ -1,4 +1,4 @@
-"""The worker's C++ side: helpers/python/exports.cpp."""
+"""The package's C++ side: the executable, and helpers/python/exports.cpp."""
 
 import ctypes
 from ctypes import c_char_p, c_int, c_void_p
@@ -6,9 +6,19 @@ from functools import cache
 from pathlib import Path
 
 
+def _python_folder() -> Path:
+    """The package lies in PREFIX/lib/claimgate/python. The wheel has a second copy, which holds PREFIX."""
+    package = Path(__file__).parent
+    return next(package.glob("prefix/lib*/claimgate/python"), package.parent)
+
+
+def executable() -> Path:
+    return _python_folder().parents[2] / "bin" / "claimgate"
+
+
 @cache
 def library() -> ctypes.CDLL:
-    loaded = ctypes.CDLL(str(Path(__file__).parent.parent / "libclaimgate-worker.so"))
+    loaded = ctypes.CDLL(str(_python_folder() / "libclaimgate-worker.so"))
     for name, result, arguments in [
         ("version", c_char_p, []),
         ("serve", c_int, [c_char_p, c_void_p]),

@@ -1,0 +1,1 @@
+"""Checks a user's function against its PyTorch reference. docs/check.md is the manual."""

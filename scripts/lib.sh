@@ -92,5 +92,6 @@ install_zig() { install_conda_environment zig 'zig=0.15'; }
 # conda-forge builds Triton only with CUDA. Its makers' own wheel runs kernels on a CPU too, in its interpreter.
 install_pytorch() {
     install_conda_environment pytorch 'pytorch-cpu=2.14' numpy
-    "$CLAIMGATE_CONDA_DIR/pytorch/bin/python" -m pip install --quiet --root-user-action=ignore 'triton==3.9.*'
+    "$CLAIMGATE_CONDA_DIR/pytorch/bin/python" -m pip install --quiet --root-user-action=ignore 'triton==3.9.*' \
+        'pytest==8.*' 'pytest-xdist==3.*' 'safetensors==0.*'
 }

@@ -51,9 +51,16 @@ private:
                             .label = source.text("label"),
                             .gradient_of = source.text("gradient_of")};
         const json::Value* strides = source.given("strides");
-        tensor.strides = strides != nullptr ? parse_extents(*strides) : packed_strides(*tensor.dims);
+        tensor.strides = strides != nullptr ? strides->integers() : packed_strides(*tensor.dims);
         if (tensor.strides.size() != tensor.dims->size()) {
             source["strides"].fail("there must be one for each axis");
+        }
+        constexpr double longest_span = 0x1p56;
+        for (std::size_t axis = 0; strides != nullptr && axis < tensor.strides.size(); ++axis) {
+            if (const auto step = static_cast<double>(tensor.strides[axis]);
+                step < 0 || step * static_cast<double>((*tensor.dims)[axis]) > longest_span) {
+                strides->fail("none may be negative, or reach past any memory");
+            }
         }
         if (const json::Value* uid = source.given("tensor_uid")) {
             tensor.uid = uid->integer();

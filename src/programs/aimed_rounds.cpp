@@ -49,23 +49,6 @@ Origins reordered(Origins origins, const Dims& dims, const Dims& strides) {
     return origins;
 }
 
-// The strides of a call's result within its row-major operand, if it only puts the axes in another order.
-std::optional<Dims> strides_of_transpose(const TorchCall& call, const Dims& dims) {
-    Dims strides = packed_strides(dims);
-    const auto axis = [&](std::int64_t given) { return TorchCall::axis(given, dims.size()); };
-    if (call.name() == "t") {
-        std::ranges::reverse(strides);
-    } else if (call.name() == "transpose" && !dims.empty()) {
-        std::swap(strides[axis(call["dim0"].integer())], strides[axis(call["dim1"].integer())]);
-    } else if (call.name() == "permute") {
-        std::ranges::transform(call["dims"].integers(), strides.begin(),
-                               [own = strides, axis](std::int64_t given) { return own[axis(given)]; });
-    } else {
-        return std::nullopt;
-    }
-    return strides;
-}
-
 // Few rounds fit into a large program, so those of the ops that break most often come first.
 int urgency_of(const Node& node) {
     const auto* pointwise = std::get_if<op::Pointwise>(&node.op);
@@ -119,6 +102,10 @@ public:
 
 private:
     std::size_t most_rounds(Pass pass) const {
+        // No round gets past the first layers of a network.
+        if (constexpr std::size_t many_nodes = 100; form_.nodes.size() > many_nodes && work_ > 1e6) {
+            return pass == Pass::LargeValues || pass == Pass::NonFinite ? 1 : 0;
+        }
         constexpr double work_for_a_pass = 1e6;
         constexpr double large_work = 2e7;
         const double least = (pass == Pass::LargeValues ? 2 : 1) * (work_ < large_work ? 2 : 1);
@@ -155,12 +142,14 @@ private:
                     continue;
                 }
                 drawn.push_back(origin.input);
-                round.draws.emplace_back(origin.input, [draw, origin](const numerics::Site& site) {
-                    // Past this, it would matter in which order a kernel takes the program's products.
-                    constexpr double largest = numerics::beyond_half;
+                // Past this, it would matter in which order a kernel takes the program's products.
+                const double largest =
+                    std::min(numerics::beyond_half, format_of(graph_.tensor(origin.input).type).largest / 4);
+                round.draws.emplace_back(origin.input, [draw, origin, largest](const numerics::Site& site) {
                     const double value =
                         draw({place_in_value(origin, site.index), site.fraction}) / origin.gain;
-                    return std::isinf(value) ? value : std::clamp(value, -largest, largest);
+                    const bool fits = std::isinf(value) || std::abs(value) <= largest;
+                    return fits ? value : std::copysign(site.between(largest / 2, largest), value);
                 });
             }
         }

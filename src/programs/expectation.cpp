@@ -92,8 +92,13 @@ Expectation::Expectation(const Value& value, const Tensor& output, std::optional
         pin_what_is_certain(value, *pass_of_kernel);
         numerics::forget_what_overflows(output.type, *pass_of_kernel, array_);
     }
-    if (const Data& other = value.runs[run_on_other_inputs]; pass_of_kernel && !value.is_noisy()) {
-        ignores_inputs_ = !other.is(data) && std::ranges::equal(other.bytes, data.bytes);
+    const Data& other = value.runs[run_on_other_inputs];
+    const double noise = norm_of(deviations_, [&](std::int64_t i) { return deviations_[i]; });
+    if (!other.is(data) && (pass_of_kernel || value.is_noisy())) {
+        const Buffer<double> numbers = other.numbers();
+        ignores_inputs_ = norm_of(deviations_, [&](std::int64_t i) { return numbers[i] - exact[i]; }) <=
+                          allowed_deviations * noise;
+        depends_on_inputs_ = !ignores_inputs_;
     }
     if (!value.is_noisy()) {
         return;
@@ -104,12 +109,12 @@ Expectation::Expectation(const Value& value, const Tensor& output, std::optional
         runs.push_back(excesses(run.numbers(), exact, deviations_));
     }
     most_excess_ = limit_for(runs);
-    const double noise = norm_of(deviations_, [&](std::int64_t i) { return deviations_[i]; });
-    spread_ = noise > 0 ? noise / norm_of(deviations_, [&](std::int64_t i) { return exact[i]; }) : 0;
-    if (const Data& other = value.runs[run_on_other_inputs]; !other.is(data)) {
-        const Buffer<double> numbers = other.numbers();
-        ignores_inputs_ = norm_of(deviations_, [&](std::int64_t i) { return numbers[i] - exact[i]; }) <
-                          allowed_deviations * noise;
+    const double size = norm_of(deviations_, [&](std::int64_t i) { return exact[i]; });
+    // Such as the gradient of a bias before a norm, which only float64's own rounding keeps from being zero.
+    if (constexpr double negligible = 1e-6; pass_of_kernel && size < negligible * noise) {
+        std::ranges::replace_if(array_.values, [](double number) { return std::isfinite(number); }, 0);
+    } else if (noise > 0) {
+        spread_ = noise / size;
     }
 }
 
@@ -157,6 +162,10 @@ std::optional<numerics::Mismatch> Expectation::judge_together(std::span<const st
     const double relative =
         norm_of(deviations_, [&](std::int64_t i) { return given.values[i] - array_.values[i]; }) /
         norm_of(deviations_, [&](std::int64_t i) { return array_.values[i]; });
+    double outwards = 0;
+    for (std::int64_t i = 0; i < array_.size(); ++i) {
+        outwards += array_.values[i] < 0 ? -ratios[i] : ratios[i];
+    }
     return numerics::Mismatch{.uid = output_.uid,
                               .type = output_.type,
                               .tensor = output_.label(),
@@ -164,7 +173,9 @@ std::optional<numerics::Mismatch> Expectation::judge_together(std::span<const st
                               .expected = array_.values[worst],
                               .actual = given.values[worst],
                               .allowed = relative * most_excess_ / excess,
-                              .rms = relative};
+                              .rms = relative,
+                              // By chance, that sum is about as large as the excess.
+                              .is_toward_zero = outwards < -3 * excess};
 }
 
 std::string Expectation::weakness() const {

@@ -20,6 +20,9 @@ public:
     double spread() const { return spread_; }
     // Why a match would prove little, if it would.
     std::string weakness() const;
+    // Whether other inputs were tried, and changed it.
+    bool depends_on_inputs() const { return depends_on_inputs_; }
+    void allow_to_be_constant() { ignores_inputs_ = false; }
 
 private:
     void pin_what_is_certain(const Value& value, Pass pass);
@@ -29,6 +32,7 @@ private:
     double most_excess_ = infinity;
     double spread_ = 0;
     bool ignores_inputs_ = false;
+    bool depends_on_inputs_ = false;
 };
 
 }  // namespace claimgate::programs

@@ -89,7 +89,7 @@ void pool_by_size(const Buffer<double>& exact, const Buffer<double>& squares, Bu
 
 }  // namespace
 
-void add_noise(Value& value, const Buffer<double>& errors, std::uint64_t seed) {
+void add_noise(Value& value, const Buffer<double>& errors, std::uint64_t seed, bool moves_equals_alike) {
     if (std::ranges::all_of(errors, [](double error) { return error == 0; })) {
         return;
     }
@@ -104,8 +104,8 @@ void add_noise(Value& value, const Buffer<double>& errors, std::uint64_t seed) {
             if (!is_real) {  // It lies so near a tie that it may round either way.
                 numbers[i] += run % 2 == 0 ? std::min(errors[i], 1.0) : -std::min(errors[i], 1.0);
             } else if (errors[i] < infinity) {
-                // Equal numbers are rounded alike, so their errors do not cancel.
-                const auto position = std::bit_cast<std::uint32_t>(static_cast<float>(exact[i]));
+                const std::int64_t position =
+                    moves_equals_alike ? std::bit_cast<std::uint32_t>(static_cast<float>(exact[i])) : i;
                 numbers[i] += errors[i] * (2 * random.fraction(position) - 1);
             } else {
                 numbers[i] = with_no_bound(numbers[i], format, run % 2 == 1);

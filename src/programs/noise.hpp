@@ -8,8 +8,10 @@ namespace claimgate::programs {
 // How many standard deviations of the noisy runs an element may be from the exact one.
 inline constexpr double allowed_deviations = 10;
 
-// Moves each element of each noisy run by up to its error.
-void add_noise(Value& value, const Buffer<double>& errors, std::uint64_t seed);
+// Moves each element of each noisy run by up to its error. Equal numbers are usually rounded alike, so that
+// their errors do not cancel.
+void add_noise(Value& value, const Buffer<double>& errors, std::uint64_t seed,
+               bool moves_equals_alike = true);
 
 // What storing each element in the data's own type may lose, or else in that type.
 Buffer<double> errors_of_storing(const Data& data, std::optional<DataType> type = {});

@@ -20,20 +20,6 @@ Data other_than(const Data& data) {
     return data.with_numbers(numbers);
 }
 
-Data in_row_major_order(const Data& data, const Dims& strides) {
-    if (strides == packed_strides(data.dims)) {
-        return data;
-    }
-    const std::int64_t size = element_size(data.stored_type());
-    TensorBytes bytes(product(data.dims) * size);
-    for_each_run(data.dims, {packed_strides(data.dims), strides}, [&](const StridedRun& run) {
-        for (std::int64_t i = 0; i < run.length; ++i) {
-            std::copy_n(&data.bytes[run.at(1, i) * size], size, &bytes[run.at(0, i) * size]);
-        }
-    });
-    return data.with_bytes(std::move(bytes));
-}
-
 std::set<std::string> keys_of(const auto& map) {
     const auto keys = std::views::keys(map);
     return {keys.begin(), keys.end()};
@@ -223,7 +209,7 @@ std::map<Uid, Expectation> Program::expect(const TensorViews& inputs, const nume
         // Extreme inputs magnify each rounding, and a kernel may take other steps than its reference. So it
         // need only be right for inputs that are a float's rounding away.
         if (settings.pass > Pass::Exact && input.type != onnx::Type::Double) {
-            add_noise(value, errors_of_storing(value.exact(), DataType::Float), ~*input.uid);
+            add_noise(value, errors_of_storing(value.exact(), DataType::Float), ~*input.uid, false);
         }
     }
     const std::map<std::string, Uid> uids = outputs();

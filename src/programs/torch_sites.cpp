@@ -82,6 +82,29 @@ std::string as_form(const onnx::Node& node, const native::TorchValues& values) {
     return out.end_object().text();
 }
 
+// A widened value is never rounded, so a conversion to another real type need not copy it.
+Step as_conversion(Step step, onnx::Type type) {
+    return [=, full = std::move(step)](std::span<const Data> operands, bool wants_errors) {
+        std::vector<Result> results(1);
+        results[0].data = operands[0];
+        results[0].data.type = type;
+        return !wants_errors && operands[0].is_widened && results[0].data.is_real()
+                   ? std::move(results)
+                   : full(operands, wants_errors);
+    };
+}
+
+// Each linear layer has one, and its weights would be slow to send to Python.
+Step transposition(const Dims& dims, const Dims& strides) {
+    return [=](std::span<const Data> operands, bool) {
+        Data view = operands[0];
+        view.dims = dims;
+        std::vector<Result> results;
+        results.push_back({in_row_major_order(view, strides)});
+        return results;
+    };
+}
+
 // A reference often widens its arguments to float, where a kernel gives the matrix units narrow operands.
 struct NarrowOrigin {
     onnx::Type type;
@@ -168,8 +191,17 @@ Sites torch_sites(const Native& native, importing::PythonHelper& python) {
             .is_exact = is_exact,
             .decision = decision_of(call)};
         site.own = [=, &node, own = with_narrow_operands(call, row_major, origins, site)] {
-            return own_step(meaning_of(TorchCall(node, own), own, is_used), is_exact, settings);
+            const TorchCall own_call(node, own);
+            Step step = own_step(meaning_of(own_call, own, is_used), is_exact, settings);
+            return own_call.name() == "_to_copy"
+                       ? as_conversion(std::move(step), own.at(node.outputs.at(0)).type)
+                       : step;
         };
+        if (const auto strides = operands.empty() || operands[0].exact().stored_type() == DataType::Unset
+                                     ? std::nullopt
+                                     : strides_of_transpose(call, operands[0].exact().dims)) {
+            site.own = [step = transposition(*values.at(node.outputs.at(0)).dims, *strides)] { return step; };
+        }
         if (is_named(call, "_unsafe_view alias clone detach expand lift_fresh_copy squeeze unsqueeze view")) {
             const onnx::Tensor& result = values.at(node.outputs.at(0));
             const Data& given = operands[0].exact();

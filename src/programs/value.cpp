@@ -1,5 +1,6 @@
 #include "programs/value.hpp"
 
+#include "tensor/layout.hpp"
 #include "tensor/number_format.hpp"
 
 namespace claimgate::programs {
@@ -35,6 +36,20 @@ Buffer<double> Data::numbers() const {
     Buffer<double> decoded(product(dims));
     decode(stored_type(), bytes.data(), 1, decoded);
     return decoded;
+}
+
+Data in_row_major_order(const Data& data, const Dims& strides) {
+    if (strides == packed_strides(data.dims)) {
+        return data;
+    }
+    const std::int64_t size = element_size(data.stored_type());
+    TensorBytes bytes(product(data.dims) * size);
+    for_each_run(data.dims, {packed_strides(data.dims), strides}, [&](const StridedRun& run) {
+        for (std::int64_t i = 0; i < run.length; ++i) {
+            std::copy_n(&data.bytes[run.at(1, i) * size], size, &bytes[run.at(0, i) * size]);
+        }
+    });
+    return data.with_bytes(std::move(bytes));
 }
 
 Value Value::with_dims(const Dims& dims) const {

@@ -30,6 +30,9 @@ struct Data {
     bool is(const Data& other) const { return bytes.data() == other.bytes.data(); }
 };
 
+// Of data whose bytes have those strides.
+Data in_row_major_order(const Data& data, const Dims& strides);
+
 // A program is evaluated in several runs at once. One is exact. In the noisy ones, each op makes errors of
 // the size that a correct kernel does. The last is exact too, on other inputs.
 inline constexpr std::size_t noisy_run_count = 4;

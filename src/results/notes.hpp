@@ -49,7 +49,7 @@ inline constexpr Note only_node_by_node{"only node by node",
 
 inline constexpr Note kept_values{"kept values", "had real tensors that keep the values of the examples"};
 inline constexpr Note only_examples{"only the examples",
-                                    "verified on the examples alone, so a cached result would pass"};
+                                    "verified on the examples alone, with no input redrawn"};
 inline constexpr Note outside_domain{"inputs outside the reference's domain",
                                      "had no verdict on some inputs that are outside the reference's domain"};
 inline constexpr Note reference_is_wrong_too{

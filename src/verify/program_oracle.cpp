@@ -40,11 +40,13 @@ void ProgramOracle::take_inputs(std::size_t input_set, const TensorViews& inputs
         forget();
         expected_ = program.expect(inputs, settings, !depends_on_inputs_);
         input_set_ = input_set;
-        depends_on_inputs_ =
-            depends_on_inputs_ ||
-            (!is_outside_domain() && std::ranges::all_of(std::views::values(expected_), [](const auto& each) {
-                return each.weakness().empty();
-            }));
+        // One of a kernel's results may be constant, as long as another shows that it did its work.
+        if (kernel_of(graph_) != nullptr &&
+            std::ranges::any_of(std::views::values(expected_), &programs::Expectation::depends_on_inputs)) {
+            depends_on_inputs_ = true;
+            std::ranges::for_each(std::views::values(expected_),
+                                  &programs::Expectation::allow_to_be_constant);
+        }
     }
 }
 

@@ -37,7 +37,7 @@ private:
     const Graph& graph_;
     std::optional<std::size_t> input_set_;
     std::map<Uid, programs::Expectation> expected_;
-    bool depends_on_inputs_ = false;  // Some set has shown that every output does.
+    bool depends_on_inputs_ = false;  // Some set has shown that a kernel's outputs do.
 };
 
 }  // namespace claimgate

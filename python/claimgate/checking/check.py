@@ -1,5 +1,7 @@
 """claimgate.check()."""
 
+import os
+import sys
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
@@ -65,6 +67,7 @@ def judged(
     if not isinstance(args, tuple | list):
         raise TypeError(f"args must be a tuple, such as (x,), and is a {type(args).__name__}")
     options.shares_weights = have_like_weights(kernel, reference)
+    options.is_interpreted = os.environ.get("TRITON_INTERPRET") == "1" and "triton" in sys.modules
     with surroundings_restored():
         recorded = record(name_of(kernel), reference, args, dict(kwargs or {}), options)
         judge = Judge(kernel, recorded, _prepare_pin(recorded, kernel, reference) if pins else None)

@@ -30,6 +30,7 @@ OWN_WEIGHTS = (
 
 
 NO_POISON = "no poison or guards on what the kernel allocates, which take a newer PyTorch"
+INTERPRETER = "the arithmetic of Triton's interpreter, which truncates to bfloat16"
 
 
 @dataclass
@@ -39,6 +40,7 @@ class Options:
     keep: Collection[str | int] = ()
     passes: Sequence[str] | None = None
     shares_weights: bool = True  # The kernel's module is given those of the reference's.
+    is_interpreted: bool = False  # The kernel runs in Triton's interpreter.
     redraws_weights: bool = True
     compares_buffers: bool = True  # Such as a batchnorm's running statistics.
 
@@ -240,7 +242,17 @@ def record(
     devices = {each.device.type for each in recorder.given.values()} - {"cpu"}
     recorded.call.on_host = [x for x, tensor in recorder.given.items() if devices and tensor.is_cpu]
     recorded.kernel = {"name": name, "device": min(devices, default="cpu"), "sizes": _sizes_of(recorded.form)}
-    recorded.kernel |= {"allow": [*options.allow], "passes": options.passes and [*options.passes]}
-    remarks = {OWN_WEIGHTS: recorder.own_weights, NO_POISON: not CAN_WATCH_ALLOCATIONS}
+    truncates = options.is_interpreted and any(
+        x["type"] == "bfloat16" for x in recorder.region.tensors.values()
+    )
+    recorded.kernel |= {
+        "allow": [*options.allow, *["truncating-stores"] * truncates],
+        "passes": options.passes and [*options.passes],
+    }
+    remarks = {
+        OWN_WEIGHTS: recorder.own_weights,
+        NO_POISON: not CAN_WATCH_ALLOCATIONS,
+        INTERPRETER: truncates,
+    }
     recorded.kernel["remarks"] = [remark for remark, applies in remarks.items() if applies]
     return recorded

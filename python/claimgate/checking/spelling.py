@@ -7,7 +7,7 @@ import os
 import pickle
 import sys
 from dataclasses import fields
-from functools import reduce
+from functools import partial, reduce
 from pathlib import Path
 from typing import Any
 
@@ -57,6 +57,8 @@ class _Speller:
             return {type(thing).__name__: [self.spelled(each) for each in thing]}  # type: ignore[attr-defined]
         if type(thing) is dict:
             return {"dict": [[self.spelled(key), self.spelled(each)] for key, each in thing.items()]}
+        if type(thing) is partial:
+            return {"partial": self.spelled([thing.func, thing.args, thing.keywords])}
         if isinstance(thing, torch.dtype):
             return {"import": str(thing).replace(".", ":")}
         if callable(thing) and not isinstance(thing, torch.nn.Module) and (name := _import_name_of(thing)):
@@ -126,6 +128,9 @@ def read(spelled: Json) -> Any:  # noqa: ANN401
     [(kind, content)] = spelled.items()
     if kind == "pickle":
         return _Unpickler(io.BytesIO(base64.b64decode(content))).load()
+    if kind == "partial":
+        function, arguments, keywords = read(content)
+        return partial(function, *arguments, **keywords)
     if kind == "dict":
         return {read(key): read(each) for key, each in content}
     if kind in ("list", "tuple"):

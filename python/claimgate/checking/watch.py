@@ -1,6 +1,6 @@
 """Shows what a kernel does besides giving its results."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -41,6 +41,14 @@ def on_memory(memory: torch.Tensor, like: torch.Tensor) -> torch.Tensor:
     return like.new_empty(0).set_(storage, 0, like.shape, like.stride())
 
 
+def _python_kernel_of(op: Op, given: Sequence[Any]) -> Callable[..., object] | None:
+    """Of an op that torch.library.custom_op made."""
+    definition = torch._library.custom_ops.OPDEFS.get(op.name())
+    device = next((each.device.type for each in given if isinstance(each, torch.Tensor)), None)
+    kernels = definition._backend_fns if definition else {}
+    return kernels.get(device) or kernels.get(None)
+
+
 class Allocations(TorchDispatchMode):  # type: ignore[misc]
     """Puts each new tensor between two guards, and poisons those that would be uninitialised."""
 
@@ -62,13 +70,9 @@ class Allocations(TorchDispatchMode):  # type: ignore[misc]
         keywords = keywords or {}
         if not isinstance(op, torch._ops.OpOverload):
             return op(*given, **keywords)
-        if op.name() in torch._library.custom_ops.OPDEFS and given and isinstance(given[0], torch.Tensor):
-            with self:  # It allocates within.
-                return op._op_dk(
-                    getattr(torch._C.DispatchKey, torch._C._dispatch_key_for_device(given[0].device.type)),
-                    *given,
-                    **keywords,
-                )
+        if function := _python_kernel_of(op, given):
+            with self:  # A mode is off within an op, and this one allocates there.
+                return function(*given, **keywords)
         made = op(*given, **keywords)
         name = name_of(str(op)) if op.namespace == "aten" and "out" not in keywords else ""
         is_plain = type(made) is torch.Tensor and made.layout == torch.strided and not made.is_meta

@@ -92,6 +92,22 @@ bool only_moves(const TorchCall& call) {
                                [&](std::string_view mover) { return glob_matches(mover, call.name()); });
 }
 
+std::optional<Dims> strides_of_transpose(const TorchCall& call, const Dims& dims) {
+    Dims strides = packed_strides(dims);
+    const auto axis = [&](std::int64_t given) { return TorchCall::axis(given, dims.size()); };
+    if (call.name() == "t") {
+        std::ranges::reverse(strides);
+    } else if (call.name() == "transpose" && !dims.empty()) {
+        std::swap(strides[axis(call["dim0"].integer())], strides[axis(call["dim1"].integer())]);
+    } else if (call.name() == "permute") {
+        std::ranges::transform(call["dims"].integers(), strides.begin(),
+                               [own = strides, axis](std::int64_t given) { return own[axis(given)]; });
+    } else {
+        return std::nullopt;
+    }
+    return strides;
+}
+
 Shape along_axis(const Shape& vector, std::size_t axis, std::size_t rank) {
     Shape shape{vector.type, Dims(rank, 1)};
     shape.dims.at(axis) = product(vector.dims);

@@ -93,5 +93,7 @@ TorchLowerings lower(const TorchCall& call);
 
 // Whether the op's results hold only elements of its operands, and constants.
 bool only_moves(const TorchCall& call);
+// The strides of a call's result within its row-major operand, if it only puts the axes in another order.
+std::optional<Dims> strides_of_transpose(const TorchCall& call, const Dims& dims);
 
 }  // namespace claimgate::importing

@@ -17,7 +17,7 @@ import torch
 from claimgate.checking.call import Function
 from claimgate.checking.problems.small import LEAST_SIZE, MOST_WORK
 from claimgate.checking.problems.trial import SEED, BadProblem, Choices, Draws, Loader, Trial
-from claimgate.checking.record import Options, record
+from claimgate.checking.record import record
 from claimgate.pytorch.form import Json
 
 PYTHON_LANGUAGES = {"python", "pytorch", "triton", "cute_dsl", "cutile", "cudnn_frontend", "tilelang"}
@@ -230,8 +230,8 @@ def trial(file: Path, answer: Path, index: int, choices: Choices) -> Trial:
             name: inputs[name] if name in inputs else _random(x, axes)
             for name, x in definition["inputs"].items()
         }
-    options = Options(
-        allow=choices.allow, keep=[name for name, each in inputs.items() if draws.has_structure(each)]
+    options = choices.options_for(
+        answer, [name for name, each in inputs.items() if draws.has_structure(each)]
     )
     arguments = [
         each.to(choices.device) if isinstance(each, torch.Tensor) else each for each in inputs.values()

@@ -11,15 +11,16 @@ from typing import Any
 
 import torch
 
-from claimgate.checking.problems.small import Work, small_sizes
+from claimgate.checking.problems.small import LEAST_BATCH, LEAST_SIZE, Work, small_sizes
 from claimgate.checking.problems.trial import SEED, BadProblem, Choices, Draws, Loader, Trial
-from claimgate.checking.record import Options, record
+from claimgate.checking.record import record
 from claimgate.recording.form import listed
 
 # These say what is computed, and not how much of it.
 SETTINGS = re.compile(
     "kernel|stride|pad|dilat|groups|num_heads|n_head|window|pool|patch|_value$|_val$|factor"
 )
+FEW_GROUPS = 4
 IN_EVAL_MODE = "both models in eval mode, since the problem has dropout"
 DROPOUTS = torch.nn.modules.dropout._DropoutNd
 
@@ -86,7 +87,14 @@ def _written_sizes(file: Path, problem: ModuleType) -> dict[str, Any]:
 @lru_cache(maxsize=1)
 def _small(file: Path, settings_text: str) -> dict[str, Any]:
     settings = ast.literal_eval(settings_text)
-    written = _written_sizes(file, _loaded(file, "claimgate_problem", settings))
+    problem = _loaded(file, "claimgate_problem", settings)
+    # With few channels left, so many groups would each have just one.
+    groups = {
+        name: FEW_GROUPS
+        for name, x in vars(problem).items()
+        if name.endswith("groups") and name not in settings and x > 2 * FEW_GROUPS and x % FEW_GROUPS == 0
+    }
+    written = _written_sizes(file, problem)
     written = {name: value for name, value in written.items() if name not in settings}
 
     def sizes_for(smaller: dict[int, int]) -> dict[str, Any]:
@@ -94,7 +102,7 @@ def _small(file: Path, settings_text: str) -> dict[str, Any]:
             name: smaller.get(x, x) if isinstance(x, int) else type(x)(smaller.get(each, each) for each in x)
             for name, x in written.items()
         }
-        return {name: value for name, value in changed.items() if value != written[name]}
+        return {name: value for name, value in changed.items() if value != written[name]} | groups
 
     def work_at(smaller: dict[int, int]) -> int | None:
         try:
@@ -106,7 +114,10 @@ def _small(file: Path, settings_text: str) -> dict[str, Any]:
             return None
         return int(work.elements)
 
-    return sizes_for(small_sizes({each for value in written.values() for each in listed(value)}, work_at))
+    least = {each: LEAST_SIZE for value in written.values() for each in listed(value) if each > 0}
+    if isinstance(batch := written.get("batch_size"), int) and [*written.values()].count(batch) == 1:
+        least[batch] = LEAST_BATCH
+    return sizes_for(small_sizes(least, work_at))
 
 
 def _constructed(kind: type, problem: Any, device: torch.device, in_eval_mode: bool | None = None) -> Any:  # noqa: ANN401
@@ -164,9 +175,7 @@ def trial(file: Path, answer: Path, index: int, choices: Choices) -> Trial:
         inputs = problem.get_inputs()
     kept = [place for place, each in enumerate(inputs) if draws.has_structure(each)]
     inputs = [each.to(choices.device) if isinstance(each, torch.Tensor) else each for each in inputs]
-    options = Options(allow=choices.allow, keep=kept, shares_weights=choices.shares_weights)
-    options.redraws_weights = options.compares_buffers = False
-    recorded = record("ModelNew", model, inputs, {}, options)
+    recorded = record("ModelNew", model, inputs, {}, choices.options_for(answer, kept))
     recorded.kernel["remarks"] += [] if model.training else [IN_EVAL_MODE]
     loader = Loader(load_answer, (str(file), str(answer), sizes, str(choices.device), not model.training))
     title = ", ".join(f"{name} = {value}" for name, value in sizes.items()) or "the problem's own sizes"

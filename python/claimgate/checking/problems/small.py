@@ -1,6 +1,7 @@
 """Chooses sizes for --small."""
 
 from collections.abc import Callable, Sequence
+from itertools import combinations
 from typing import Any
 
 import torch
@@ -9,6 +10,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from claimgate.recording.form import Json, Op, listed
 
 LEAST_SIZE = 8  # Below it, many an op would have nothing to get wrong.
+LEAST_BATCH, LEAST_SAMPLE = 2, 16
 MOST_WORK = 200_000  # Elements, of all the tensors that the problem makes.
 
 
@@ -24,31 +26,35 @@ class Work(TorchDispatchMode):  # type: ignore[misc]
     ) -> object:
         if op is torch.ops.aten._local_scalar_dense.default and given[0].is_meta:
             return 0
+        if "batch_norm" in str(op) and given[0].numel() < LEAST_SAMPLE * given[0].shape[1]:
+            raise ValueError("the statistics of so few elements would magnify each rounding")
         made = op(*given, **(keywords or {}))
         if not op.is_view and not op._schema.is_mutable:
             self.elements += sum(each.numel() for each in listed(made) if isinstance(each, torch.Tensor))
         return made
 
 
-def small_sizes(sizes: set[int], work_at: Callable[[dict[int, int]], int | None]) -> dict[int, int]:
-    """Gives a smaller value for some of those. `work_at` gives None for values that the problem refuses.
+def small_sizes(least: dict[int, int], work_at: Callable[[dict[int, int]], int | None]) -> dict[int, int]:
+    """`least` has each size's least value. `work_at` gives None for values that the problem refuses.
 
     Equal sizes stay equal, and each is only halved, so that most of an answer's assumptions still hold.
     """
-    steps = {
-        size: [size >> n for n in range(size.bit_length()) if size >> n >= LEAST_SIZE][::-1] for size in sizes
-    }
-    steps = {size: steps[size] for size in sorted(sizes, reverse=True) if len(steps[size]) > 1}
-    chosen = {size: values[0] for size, values in steps.items()}
+    steps = {size: [size >> n for n in range((size // least[size]).bit_length())] for size in least}
+    steps = {size: steps[size] for size in sorted(least, reverse=True) if len(steps[size]) > 1}
+    chosen = {size: values[-1] for size, values in steps.items()}
     if work_at(chosen) is None:
-        chosen = {}
-        for size, values in steps.items():
-            chosen[size] = next((x for x in values[:-1] if work_at(chosen | {size: x}) is not None), size)
+        # Each is halved as often as it can be. Some can only be halved together.
+        chosen = {size: size for size in steps}
+        for group in [*combinations(steps, 1), *combinations(steps, 2), *combinations(steps, 3)]:
+            for halvings in range(min((chosen[x] // least[x]).bit_length() for x in group) - 1, 0, -1):
+                if work_at(halved := chosen | {x: chosen[x] >> halvings for x in group}) is not None:
+                    chosen = halved
+                    break
     # The least grow again while there is room.
     growing = set(chosen)
     while growing:
         size = min(growing, key=lambda each: (chosen[each], -each))
-        larger = next((each for each in steps[size] if each > chosen[size]), None)
+        larger = min((each for each in steps[size] if each > chosen[size]), default=None)
         work = None if larger is None else work_at(chosen | {size: larger})
         if larger is None or work is None or work > MOST_WORK:
             growing.remove(size)

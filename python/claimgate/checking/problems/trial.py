@@ -1,13 +1,14 @@
 """What the readers of problems share."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from claimgate.checking.record import Recorded
+from claimgate.checking.record import Options, Recorded
 from claimgate.recording.form import Json, Op, name_of
 
 SEED = 42
@@ -26,6 +27,12 @@ class Choices:
     allow: list[str]
     shares_weights: bool
     device: torch.device
+
+    def options_for(self, answer: Path, keep: Collection[str | int]) -> Options:
+        options = Options(allow=self.allow, keep=keep, shares_weights=self.shares_weights)
+        options.is_interpreted = self.device.type == "cpu" and b"triton" in answer.read_bytes()
+        options.redraws_weights = options.compares_buffers = False
+        return options
 
 
 @dataclass

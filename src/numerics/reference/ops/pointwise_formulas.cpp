@@ -360,7 +360,8 @@ PointwiseFormula formula_of(PointwiseMode mode) {
     // The modes that usually follow a product. Looking them up for each element would take longer than that
     // does.
     constexpr std::array compiled{std::pair(Add, &apply_known<Add>), std::pair(Mul, &apply_known<Mul>),
-                                  std::pair(ReluFwd, &apply_known<ReluFwd>)};
+                                  std::pair(ReluFwd, &apply_known<ReluFwd>),
+                                  std::pair(Identity, &apply_known<Identity>)};
     const auto* found = std::ranges::find(compiled, mode, &std::pair<PointwiseMode, PointwiseFormula>::first);
     return found != compiled.end() ? found->second : apply;
 }

@@ -76,7 +76,8 @@ bool decides(const Decision& decision, std::span<const Value> results) {
     const auto is_discrete = [](const Value& result) {
         return !result.exact().is_real() && !result.exact().is_opaque;
     };
-    return decision.rounds || decision.jumps || std::ranges::any_of(results, is_discrete);
+    return !decision.is_certain &&
+           (decision.rounds || decision.jumps || std::ranges::any_of(results, is_discrete));
 }
 
 Value pushed(const Value& operand, const Decision& decision, std::size_t place) {

@@ -14,6 +14,7 @@ struct Decision {
     bool is_inexact =
         false;  // It rounds a quotient or a threshold first, so even exact operands leave doubt.
     bool jumps = false;
+    bool is_certain = false;                  // Its operands have the same errors, so those decide nothing.
     std::optional<std::int64_t> ranked_axis;  // Along which it orders elements. It may count from the end.
     bool leaves_ties_open = false;            // Equal elements may come in any order.
     std::optional<std::size_t> only_operand;  // If no other bears on the decision.

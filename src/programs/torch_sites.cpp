@@ -63,6 +63,9 @@ Decision decision_of(const TorchCall& call) {
         decision.jumps = true;
         decision.only_operand = place_of(call.node, call.value("self"));
     }
+    // The gradient of a maximum looks for it among its operand's elements.
+    decision.is_certain =
+        call.name() == "eq" && call.node.label.starts_with("gradient of ") && call.is_tensor("other");
     if (is_named(call, "arg* cumm* kthvalue max median min sort topk")) {
         decision.ranked_axis = call.has("dim") ? call["dim"].integer() : -1;
         decision.leaves_ties_open =
@@ -184,7 +187,7 @@ Sites torch_sites(const Native& native, importing::PythonHelper& python) {
                                                  const std::vector<bool>& is_used,
                                                  const numerics::Settings& settings) {
         const TorchCall call(node, row_major);
-        const bool is_exact = only_moves(call);
+        const bool is_exact = only_moves(call) || is_named(call, "amax amin max min");
         Site site{
             .foreign = [&,
                         is_exact] { return foreign_step(python, "torch", as_form(node, values), is_exact); },
@@ -192,7 +195,11 @@ Sites torch_sites(const Native& native, importing::PythonHelper& python) {
             .decision = decision_of(call)};
         site.own = [=, &node, own = with_narrow_operands(call, row_major, origins, site)] {
             const TorchCall own_call(node, own);
-            Step step = own_step(meaning_of(own_call, own, is_used), is_exact, settings);
+            // Our softmax gives zeros for a row that is wholly masked, where PyTorch's has no result.
+            const Pass pass = is_named(own_call, "_softmax _log_softmax") && settings.pass == Pass::Ordinary
+                                  ? Pass::Masked
+                                  : settings.pass;
+            Step step = own_step(meaning_of(own_call, own, is_used), is_exact, settings.in(pass));
             return own_call.name() == "_to_copy"
                        ? as_conversion(std::move(step), own.at(node.outputs.at(0)).type)
                        : step;

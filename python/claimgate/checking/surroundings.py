@@ -48,5 +48,5 @@ def surroundings_restored() -> Iterator[None]:
         stack.callback(np.random.set_state, np.random.get_state())
         stack.callback(torch.set_rng_state, torch.get_rng_state())
         if torch.cuda.is_initialized():
-            stack.callback(torch.cuda.set_rng_state, torch.cuda.get_rng_state())
+            stack.callback(torch.cuda.set_rng_state_all, torch.cuda.get_rng_state_all())
         yield

@@ -52,6 +52,7 @@ class EagerRegion(Region):
         self.redrawn_in: dict[
             str, frozenset[str]
         ] = {}  # The labels of the inputs that each value comes from.
+        self.hidden: list[torch.Tensor] = []  # Results that no node gives.
         self._memories: dict[int, _Memory] = {}
 
     def _memory_at(self, tensor: torch.Tensor) -> _Memory | None:
@@ -76,6 +77,8 @@ class EagerRegion(Region):
             return memory.names[layout]
         if memory and not memory.is_captured:
             return self._add_strided("aten.as_strided.default", memory, layout, layout)
+        if any(tensor is each for each in self.hidden):
+            raise Unrecordable("it reads the statistics of one device's own op for attention")
         name = str(self.add_example(tensor, "", False)["name"])
         self._memories[tensor.untyped_storage()._cdata].is_captured = True
         return name

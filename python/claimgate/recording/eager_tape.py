@@ -80,6 +80,8 @@ class EagerTape(Tape):
         returned = self._copy(*given[:2]) if op is aten.copy_.default else super().run(op, given, keywords)
         for tensor in written:
             self.region.note_write(tensor)
+        if is_attention(op) and "backward" not in str(op):
+            self.region.hidden += [each for each in listed(returned)[1:] if isinstance(each, torch.Tensor)]
         return returned
 
     @staticmethod

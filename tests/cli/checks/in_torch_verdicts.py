@@ -11,6 +11,7 @@ from torch import nn, randn
 
 import claimgate
 from claimgate import check
+from claimgate.pytorch.devices import Device
 
 
 @pytest.fixture(autouse=True)
@@ -248,6 +249,30 @@ def test_a_wrong_gradient_is_named(monkeypatch):
     assert "gradient of result" in failure.inputs and args[1].grad is None
     with pytest.raises(ValueError, match="no result depends on an argument that has requires_grad"):
         check(Scale.apply, reference, [each.detach() for each in args], backward=True)
+
+
+def test_a_maximum_has_a_gradient_and_a_wholly_masked_row_no_softmax():
+    def scaled(x):
+        return x / x.tanh().abs().amax(-1, keepdim=True)
+
+    check(scaled, scaled, (randn(4, 20, requires_grad=True),), backward=True)
+    mask = torch.ones(9, 9, dtype=torch.bool).triu()
+    report = check(*[lambda x: x.masked_fill(mask, -torch.inf).softmax(-1)] * 2, (randn(9, 9),))
+    assert report.unjudged_elements == 9
+
+
+def test_the_matrix_units_of_the_device_apply_to_operands_that_the_reference_widens(monkeypatch):
+    def reference(a, b):
+        return a.float() @ b.float()
+
+    def with_14_bits(a, b):
+        return (reference(a, b).view(torch.int32) & -0x400).view(torch.float32)
+
+    args = [randn(32, 32).to(torch.float8_e4m3fn) for _ in "ab"]
+    failure_of(with_14_bits, reference, args)
+    monkeypatch.setattr("claimgate.checking.judge.describe", lambda *_: Device(torch.device("cpu"), "sm_90"))
+    assert "had the bounds of the matrix units of sm_90" in check(with_14_bits, reference, args).notes
+    failure_of(with_14_bits, reference, [each.float() for each in args])
 
 
 def test_attention_has_its_gradient_checked():

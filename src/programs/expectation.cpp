@@ -113,6 +113,7 @@ Expectation::Expectation(const Value& value, const Tensor& output, std::optional
     // Such as the gradient of a bias before a norm, which only float64's own rounding keeps from being zero.
     if (constexpr double negligible = 1e-6; pass_of_kernel && size < negligible * noise) {
         std::ranges::replace_if(array_.values, [](double number) { return std::isfinite(number); }, 0);
+        most_excess_ = infinity;
     } else if (noise > 0) {
         spread_ = noise / size;
     }

@@ -101,6 +101,9 @@ std::vector<Value> NodeEvaluator::evaluate(const onnx::Node& node, std::vector<V
             relax(results[i], site.decision);
         }
         add_noise(results[i], exact[i].errors, seed + i);
+        if (site.is_norm && i == 0) {
+            add_bias(results[i], exact[i].errors);
+        }
     }
     return results;
 }

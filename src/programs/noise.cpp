@@ -115,6 +115,19 @@ void add_noise(Value& value, const Buffer<double>& errors, std::uint64_t seed, b
     });
 }
 
+void add_bias(Value& value, const Buffer<double>& errors) {
+    const Buffer<double> own = errors_of_storing(value.exact());
+    for_each_task(errors.empty() ? 0 : noisy_run_count, [&](std::int64_t run) {
+        Data& data = value.noisy()[run];
+        Buffer<double> numbers = data.numbers();
+        const double share = run % 2 == 0 ? 0.5 : -0.5;
+        for (std::int64_t i = 0; i < std::ssize(numbers); ++i) {
+            numbers[i] += errors[i] < infinity ? share * std::max(errors[i] - 2 * own[i], 0.0) : 0;
+        }
+        data = data.with_numbers(numbers);
+    });
+}
+
 Buffer<double> errors_of_storing(const Data& data, std::optional<DataType> type) {
     Buffer<double> errors = data.numbers();
     const NumberFormat& format = format_of(type.value_or(onnx::data_type_of(data.type)));

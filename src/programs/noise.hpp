@@ -13,6 +13,10 @@ inline constexpr double allowed_deviations = 10;
 void add_noise(Value& value, const Buffer<double>& errors, std::uint64_t seed,
                bool moves_equals_alike = true);
 
+// Moves all elements of a noisy run the same way, by the part of their errors that is not their own rounding.
+// A later sum does not average that out.
+void add_bias(Value& value, const Buffer<double>& errors);
+
 // What storing each element in the data's own type may lose, or else in that type.
 Buffer<double> errors_of_storing(const Data& data, std::optional<DataType> type = {});
 

@@ -14,6 +14,7 @@ struct Site {
     bool is_exact = false;       // Its results hold only elements of its operands, and constants.
     bool is_noise_free = false;  // The node that reads it allows for its rounding.
     Decision decision;
+    bool is_norm = false;  // The error of its mean moves many elements the same way.
     // The places of operands that a kernel may round to a narrower type first.
     std::map<std::size_t, DataType> narrowed_operands;
 };

@@ -97,6 +97,26 @@ Step as_conversion(Step step, onnx::Type type) {
     };
 }
 
+// Our norms give no statistics. Where those are read, PyTorch computes the norm, and ours still gives its
+// errors.
+Step with_own_errors(Step foreign, const TorchCall& call, const native::TorchValues& values,
+                     const numerics::Settings& settings) {
+    Step own;
+    try {
+        own =
+            own_step(meaning_of(call, values, std::vector(call.node.outputs.size(), false)), false, settings);
+    } catch (const Error&) {
+        return foreign;
+    }
+    return [=](std::span<const Data> operands, bool wants_errors) {
+        std::vector<Result> results = foreign(operands, wants_errors);
+        if (wants_errors) {
+            results.at(0).errors = std::move(own(operands, true).at(0).errors);
+        }
+        return results;
+    };
+}
+
 // Each linear layer has one, and its weights would be slow to send to Python.
 Step transposition(const Dims& dims, const Dims& strides) {
     return [=](std::span<const Data> operands, bool) {
@@ -192,7 +212,14 @@ Sites torch_sites(const Native& native, importing::PythonHelper& python) {
             .foreign = [&,
                         is_exact] { return foreign_step(python, "torch", as_form(node, values), is_exact); },
             .is_exact = is_exact,
-            .decision = decision_of(call)};
+            .decision = decision_of(call),
+            .is_norm = is_named(
+                call, "native_batch_norm _native_batch_norm_legit native_group_norm native_layer_norm")};
+        if (site.is_norm) {
+            site.foreign = [=, &node, &row_major, foreign = site.foreign] {
+                return with_own_errors(foreign(), TorchCall(node, row_major), row_major, settings);
+            };
+        }
         site.own = [=, &node, own = with_narrow_operands(call, row_major, origins, site)] {
             const TorchCall own_call(node, own);
             // Our softmax gives zeros for a row that is wholly masked, where PyTorch's has no result.

@@ -42,6 +42,18 @@ double bytes_of_an_answer(const Graph& graph) {
     return 2 * sizeof(double) * sum_over_outputs(graph, &Tensor::element_count);
 }
 
+// A program holds a few values at once, each in all its runs. They are taken to be like its largest edge.
+double bytes_of_live_values(const Graph& graph) {
+    constexpr double bytes_for_an_element = 200;
+    std::int64_t largest = 0;
+    for (const auto* tensors : {&graph.native->torch->graph.inputs, &graph.native->torch->graph.outputs}) {
+        for (const onnx::Tensor& tensor : *tensors) {
+            largest = std::max(largest, product(*tensor.dims));
+        }
+    }
+    return bytes_for_an_element * static_cast<double>(largest);
+}
+
 void require_user_files(const Case& subject) {
     for (const fs::path& file : programs::user_files_of(subject)) {
         if (!programs::is_program(subject.graph) || !subject.graph.native->onnx) {
@@ -81,7 +93,8 @@ Oracle::Oracle(Case& subject, std::string_view graph_text, const VerificationOpt
 
     const double bytes = bytes_to_check(graph) + static_cast<double>(sets_to_keep_) * answer +
                          (uses_golden_outputs_ ? sum_over_outputs(graph, &Tensor::storage_bytes) : 0) +
-                         (uses_gpu_ ? gpu_reference_bytes(graph) : 0);
+                         (uses_gpu_ ? gpu_reference_bytes(graph) : 0) +
+                         (judges_a_kernel() ? bytes_of_live_values(graph) : 0);
     if (const auto advice = why_too_large(bytes)) {
         throw Unverifiable(Outcome::TooLarge, *advice);
     }

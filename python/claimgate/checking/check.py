@@ -5,7 +5,9 @@ import sys
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
-from claimgate.checking.call import Function, name_of
+import torch
+
+from claimgate.checking.call import Function, name_of, state_of
 from claimgate.checking.judge import Judge
 from claimgate.checking.record import Options, Recorded, have_like_weights, record
 from claimgate.checking.report import CheckFailed, Report, observer
@@ -68,7 +70,11 @@ def judged(
         raise TypeError(f"args must be a tuple, such as (x,), and is a {type(args).__name__}")
     options.shares_weights = have_like_weights(kernel, reference)
     options.is_interpreted = os.environ.get("TRITON_INTERPRET") == "1" and "triton" in sys.modules
-    with surroundings_restored():
+    # A module that is not given the reference's weights runs on its own, and may update its statistics.
+    own = [] if options.shares_weights else [place.tensor for place in state_of(kernel).values()]
+    with surroundings_restored(
+        each for each in own if not isinstance(each, torch.nn.Parameter) and 0 not in each.stride()
+    ):
         recorded = record(name_of(kernel), reference, args, dict(kwargs or {}), options)
         judge = Judge(kernel, recorded, _prepare_pin(recorded, kernel, reference) if pins else None)
         verdict = judge.verdict()

@@ -59,7 +59,8 @@ class KernelPlan:
             outputs = {name: self.tensor_for(each, views) for name, each in self.outputs.items()}
             first = next(each for each in outputs.values() if each.numel())
             # If nothing has marked the outputs since the last run, this one is only being timed.
-            is_watched = _first_bytes(first).tolist() != self.latest_result
+            at_first = _first_bytes(first).tolist()
+            is_watched = at_first != self.latest_result
             allocations = Allocations({x.dtype: _first_bytes(x) for x in outputs.values() if x.numel()})
             values = self.inputs(views)
             with ExitStack() as stack:
@@ -74,13 +75,16 @@ class KernelPlan:
                 results = self.run(values, leaves)
                 seconds = None if is_watched else self.arrays.clock() - start
             # At once, so that nothing counts which another stream or thread writes later.
-            for name, result in results.items():
-                outputs[name].detach().copy_(result.detach())
+            for name, each in results.items():
+                outputs[name].detach().copy_(each.detach())
             self.arrays.clock()
             allocations.check_guards()
-            self.latest_result = (
-                _first_bytes(first).tolist() if first.is_floating_point() and first.itemsize > 1 else []
+            result = _first_bytes(first).tolist()
+            # In other types, a result may be the same as a marker.
+            is_told_apart = (
+                first.is_floating_point() and first.itemsize > 1 and not (is_watched and result == at_first)
             )
+            self.latest_result = result if is_told_apart else []
         return seconds
 
     def prepare(

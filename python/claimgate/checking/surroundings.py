@@ -1,7 +1,7 @@
 """Gives the caller its random state and PyTorch's flags back, whatever a check did to them."""
 
 import random
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from typing import Any
@@ -39,8 +39,10 @@ def _restore(get: Callable[[], Any], put: Callable[[Any], object], value: object
 
 
 @contextmanager
-def surroundings_restored() -> Iterator[None]:
+def surroundings_restored(buffers: Iterable[torch.Tensor] = ()) -> Iterator[None]:
     with ExitStack() as stack:
+        for buffer in buffers:
+            stack.callback(torch.inference_mode()(buffer.copy_), buffer.clone())
         for get, put in _accessors():
             with suppress(RuntimeError):  # PyTorch will not tell a precision that was set in its newer way.
                 stack.callback(_restore, get, put, get())

@@ -34,7 +34,14 @@ TorchLowerings batch_norm(const TorchCall& call) {
     }
     const Uid bias = parameter(builder, call, "bias", channels);
     if (call["training"].boolean()) {
-        const CaseBuilder::Statistics statistics{.saved = true, .running = call.has("running_mean")};
+        // The native ops occur in programs, where these rules serve only if no statistic is read.
+        const bool has_statistics = call.name() == "batch_norm";
+        const CaseBuilder::Statistics statistics{.saved = has_statistics,
+                                                 .running = has_statistics && call.has("running_mean")};
+        if (!has_statistics && call.has("running_mean")) {
+            builder.pass_over("running_mean");
+            builder.pass_over("running_var");
+        }
         return {builder.giving(builder.batchnorm_training(x, scale, bias, call.number("eps"), statistics))};
     }
     const Uid mean = builder.read_as("mean", "running_mean", {call.shape("running_mean").type, channels});

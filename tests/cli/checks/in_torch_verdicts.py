@@ -86,6 +86,15 @@ def test_a_norm_that_is_spelled_in_steps_gets_the_passes_of_a_norm(wrong, in_pas
     assert failure_of(wrong, reference, (4 * randn(8, 256),), passes=[in_pass]).failed_pass == in_pass
 
 
+@pytest.mark.parametrize("backward", [False, True])
+def test_a_mean_that_is_a_few_roundings_off_is_right(backward):
+    def kernel(x):
+        centred = x - x.mean(-1, keepdim=True) * (1 + 2**-22)
+        return centred * torch.rsqrt(centred.pow(2).mean(-1, keepdim=True) + 1e-5)
+
+    check(kernel, F.instance_norm, (randn(2, 3, 200, requires_grad=True),), backward=backward)
+
+
 def test_positive_examples_are_redrawn_with_both_signs_unless_they_are_kept():
     assert "of both signs" in str(failure_of(torch.clone, torch.relu, (torch.rand(50),)))
     report = check(torch.clone, lambda x: x.relu(), (torch.rand(50),), keep=["x"])
@@ -300,6 +309,9 @@ def test_a_module_is_given_the_references_weights_and_keeps_its_own():
     ]
     check(kernel, reference, (x,), backward=True)
     torch.testing.assert_close([kernel.state_dict(), reference.state_dict()], before, rtol=0, atol=0)
+    norm = nn.BatchNorm2d(3)
+    check(norm, lambda x: F.batch_norm(x, None, None, training=True), (x,))
+    assert norm.num_batches_tracked == 0 and not norm.running_mean.any()
     kernel[1].momentum = 0.2
     assert '"1.running_mean after the call"' in str(failure_of(kernel, reference, (x,)))
 

@@ -131,6 +131,20 @@ def test_pinned_checks_are_claimed_broken_shrunk_and_compared():
         "index_select",
     }
 
+    python = python_with("torch")
+    compared = claimgate(
+        "compare",
+        "graphs",
+        "--plugin=pinned",
+        "--before",
+        python,
+        "--after",
+        python,
+        "--max-slowdown=1000",
+        code=0,
+    )
+    assert "4 timed" in compared.out
+
     shutil.copytree("graphs", "before")
     [file] = [each for each in Path("graphs").rglob("*.json") if '"tf32"' in each.read_text()]
     file.write_text(file.read_text().replace('"tf32"', '"bfloat16"'))

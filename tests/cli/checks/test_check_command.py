@@ -139,6 +139,9 @@ def test_sizes_can_be_set_precision_allowed_and_a_hang_is_ended():
         "problem.py sets only batch_size, features, shape"
         in check(problem, answer, "--set=rows=3", code=1).out
     )
+    assert (
+        "give --small, or smaller sizes" in check(problem, answer, "--set=batch_size=1000000000", code=1).out
+    )
     save(answer, answer_with("time.sleep(600)"))
     assert (
         check(problem, answer, *sizes, "--timeout=15", code=1).lines[0]["checks"][0]["outcome"] == "timed-out"

@@ -15,7 +15,7 @@ from typing import Any
 import torch
 
 from claimgate.checking.call import Function
-from claimgate.checking.problems.small import LEAST_SIZE, MOST_WORK
+from claimgate.checking.problems.small import LEAST_SIZE, MOST_WORK, require_room_for
 from claimgate.checking.problems.trial import SEED, BadProblem, Choices, Draws, Loader, Trial
 from claimgate.checking.record import record
 from claimgate.pytorch.form import Json
@@ -212,6 +212,8 @@ def trial(file: Path, answer: Path, index: int, choices: Choices) -> Trial:
     _require_python(answer)
     folder, workloads = _distinct_workloads(file, definition, choices)
     sources, axes = workloads[index]["inputs"], _axes_of(definition, workloads[index]["axes"])
+    for output in definition["outputs"].values():
+        require_room_for(torch.Size(_shape_of(output, axes)).numel(), file)
     code, source_name = definition["reference"], f"the reference in {file}"
     linecache.cache[source_name] = (len(code), None, code.splitlines(True), source_name)
     scope: dict[str, Any] = {"__name__": "claimgate_problem"}

@@ -11,7 +11,7 @@ from typing import Any
 
 import torch
 
-from claimgate.checking.problems.small import LEAST_BATCH, LEAST_SIZE, Work, small_sizes
+from claimgate.checking.problems.small import LEAST_BATCH, LEAST_SIZE, Work, require_room_for, small_sizes
 from claimgate.checking.problems.trial import SEED, BadProblem, Choices, Draws, Loader, Trial
 from claimgate.checking.record import record
 from claimgate.recording.form import listed
@@ -84,6 +84,19 @@ def _written_sizes(file: Path, problem: ModuleType) -> dict[str, Any]:
     return {name: x for name, x in values.items() if all(type(each) is int for each in listed(x))}
 
 
+def _measured(file: Path, sizes: dict[str, Any]) -> Work | None:
+    try:
+        with warnings.catch_warnings(), torch.device("meta"), torch.no_grad(), Work() as work:
+            warnings.simplefilter("ignore")
+            problem = _loaded(file, "claimgate_problem", sizes)
+            model = problem.Model(*problem.get_init_inputs())
+            work.largest = 0  # A weight takes far less memory to judge.
+            model(*problem.get_inputs())
+    except Exception:  # Whatever the problem raises, it does not take these sizes.
+        return None
+    return work  # type: ignore[no-any-return]
+
+
 @lru_cache(maxsize=1)
 def _small(file: Path, settings_text: str) -> dict[str, Any]:
     settings = ast.literal_eval(settings_text)
@@ -105,14 +118,8 @@ def _small(file: Path, settings_text: str) -> dict[str, Any]:
         return {name: value for name, value in changed.items() if value != written[name]} | groups
 
     def work_at(smaller: dict[int, int]) -> int | None:
-        try:
-            with warnings.catch_warnings(), torch.device("meta"), torch.no_grad(), Work() as work:
-                warnings.simplefilter("ignore")
-                problem = _loaded(file, "claimgate_problem", settings | sizes_for(smaller))
-                problem.Model(*problem.get_init_inputs())(*problem.get_inputs())
-        except Exception:  # Whatever the problem raises, it does not take these sizes.
-            return None
-        return int(work.elements)
+        work = _measured(file, settings | sizes_for(smaller))
+        return None if work is None or work.has_tiny_sample else work.elements
 
     least = {each: LEAST_SIZE for value in written.values() for each in listed(value) if each > 0}
     if isinstance(batch := written.get("batch_size"), int) and [*written.values()].count(batch) == 1:
@@ -166,6 +173,8 @@ def trial(file: Path, answer: Path, index: int, choices: Choices) -> Trial:
     for name in choices.settings.keys() - constants:
         raise BadProblem(f"--set {name}: {file} sets only {', '.join(dict.fromkeys(constants))}")
     sizes = choices.settings | (_small(file, repr(choices.settings)) if choices.is_small else {})
+    if work := _measured(file, sizes):
+        require_room_for(work.largest, file)
     problem = _loaded(file, "claimgate_problem", sizes)
     model = _constructed(problem.Model, problem, choices.device)
     if choices.shares_weights:

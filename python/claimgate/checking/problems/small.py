@@ -1,16 +1,20 @@
-"""Chooses sizes for --small."""
+"""Measures a problem before it is run, and chooses sizes for --small."""
 
+import os
 from collections.abc import Callable, Sequence
 from itertools import combinations
+from pathlib import Path
 from typing import Any
 
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
+from claimgate.checking.problems.trial import BadProblem
 from claimgate.recording.form import Json, Op, listed
 
 LEAST_SIZE = 8  # Below it, many an op would have nothing to get wrong.
 LEAST_BATCH, LEAST_SAMPLE = 2, 16
+BYTES_FOR_AN_ELEMENT = 200
 MOST_WORK = 200_000  # Elements, of all the tensors that the problem makes.
 
 
@@ -19,7 +23,9 @@ class Work(TorchDispatchMode):  # type: ignore[misc]
 
     def __init__(self) -> None:
         super().__init__()
+        self.has_tiny_sample = False  # The statistics of so few elements would magnify each rounding.
         self.elements = 0
+        self.largest = 0  # Of one tensor.
 
     def __torch_dispatch__(
         self, op: Op, _: object, given: Sequence[Any] = (), keywords: Json = None
@@ -27,11 +33,22 @@ class Work(TorchDispatchMode):  # type: ignore[misc]
         if op is torch.ops.aten._local_scalar_dense.default and given[0].is_meta:
             return 0
         if "batch_norm" in str(op) and given[0].numel() < LEAST_SAMPLE * given[0].shape[1]:
-            raise ValueError("the statistics of so few elements would magnify each rounding")
+            self.has_tiny_sample = True
         made = op(*given, **(keywords or {}))
         if not op.is_view and not op._schema.is_mutable:
-            self.elements += sum(each.numel() for each in listed(made) if isinstance(each, torch.Tensor))
+            counts = [each.numel() for each in listed(made) if isinstance(each, torch.Tensor)]
+            self.elements, self.largest = self.elements + sum(counts), max([self.largest, *counts])
         return made
+
+
+def require_room_for(elements: int, file: Path) -> None:
+    """Before the problem's tensors are made, since making them could already take all the memory."""
+    needed = elements * BYTES_FOR_AN_ELEMENT
+    if needed > os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES"):
+        raise BadProblem(
+            f"{file}: judging a tensor of {elements:,} elements takes about {needed / 2**30:,.0f} GiB, which "
+            "this machine lacks; give --small, or smaller sizes with --set"
+        )
 
 
 def small_sizes(least: dict[int, int], work_at: Callable[[dict[int, int]], int | None]) -> dict[int, int]:

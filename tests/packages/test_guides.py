@@ -20,9 +20,10 @@ model(torch.randn(5, 8)).sum().backward()
 def script_of(page):
     """A `sh` block must succeed. What a `console` block prints goes to a file, to be compared."""
     script, shown = "", []
-    for language, text in re.findall(r"```(\w+)\n(.*?)```", (ROOT / page).read_text(), re.S):
-        if language == "python":
-            Path("kernels.py").write_text(text)
+    blocks = re.findall(r"(?:Save this as `(\S+)`:\s+)?```(\w+)\n(.*?)```", (ROOT / page).read_text(), re.S)
+    for file, language, text in blocks:
+        if file:
+            Path(file).write_text(text)
         elif language == "sh":
             script += text
         elif language == "console":
@@ -82,8 +83,11 @@ def test_a_team_with_a_model(in_environment):
 
 
 def test_a_kernel_author(in_environment):
+    shutil.copy(ROOT / "examples/check/kernels.py", "kernels.py")
     commit()
-    assert "PASSED: 3 of 3 claims held" in follow("docs/guide-kernel.md", in_environment)
+    # This environment's pytest is that of the one it was made from, which would not see the wheel.
+    enter = in_environment + 'pytest() { python -m pytest "$@"; }\n'
+    assert "PASSED: 2 of 2 claims held" in follow("docs/guide-kernel.md", enter)
 
 
 def test_a_hipdnn_maintainer():

@@ -28,7 +28,7 @@ ADD = """
 
 
 def test_the_manual_catches_a_matmul_that_is_wrong_in_its_last_columns(tree):
-    source = re.search(r"```python\n(.*?)```", (ROOT / "docs/guide-kernel.md").read_text(), re.S)[1]
+    source = re.search(r"```python\n(.*?)```", (ROOT / "docs/python.md").read_text(), re.S)[1]
     assert len(source.splitlines()) < 15
     Path("kernels.py").write_text(source)
     tree.single("quick/Whole", content=matmul_graph(3, 5, 32))

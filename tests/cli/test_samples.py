@@ -4,7 +4,7 @@ import shutil
 import subprocess
 
 import pytest
-from harness import ROOT, Tree, claimgate, run
+from harness import ROOT, Tree, claimgate, python_with, run
 
 SAMPLES = ROOT / "tests/samples/v1"
 
@@ -42,3 +42,8 @@ def test_observations(stored):
         sidecar.unlink()
     claimgate("harvest", stored, SAMPLES / "observations.jsonl", "--confirmed-only", "--apply", code=0)
     assert stored.snapshot() == claimed
+
+
+def test_a_pinned_check():
+    pinned = ["--plugin=pinned", "--python", python_with("torch")]
+    assert "1 verified" in run(SAMPLES / "pinned", *pinned, code=0).out

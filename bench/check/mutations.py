@@ -15,12 +15,10 @@ PRODUCTS = f"matmul bmm mm linear einsum {CONVOLUTIONS}"
 NORMS = "layer_norm group_norm batch_norm instance_norm"
 SUMS = "sum mean cumsum logsumexp norm"
 ACTIVATIONS = "relu relu6 leaky_relu elu selu hardtanh clamp abs"
-MOVERS = (
-    "view reshape transpose permute contiguous flatten squeeze unsqueeze __get__ __getitem__ to dropout"
-    @ dataclass
-)
+MOVERS = "view reshape transpose permute contiguous flatten squeeze unsqueeze __get__ __getitem__ to dropout"
 
 
+@dataclass
 class Call:
     function: Any
     args: tuple[Any, ...]

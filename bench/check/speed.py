@@ -38,7 +38,6 @@ def seconds_of(test: Callable[[], object]) -> float:
 for kernel, reference in ((rms_norm, rms_norm_in_steps), (layer_norm, layer_norm)):
     for dtype in (torch.float32, torch.bfloat16):
         args = torch.randn(64, 1024).to(dtype), torch.randn(1024).to(dtype)
-        ours, theirs = (
-            seconds_of(partial(x, kernel, reference, args)) for x in (claimgate.check, by_assert_close)
-        )
+        ours = seconds_of(partial(claimgate.check, kernel, reference, args))
+        theirs = seconds_of(partial(by_assert_close, kernel, reference, args))
         print(f"{reference.__name__:18} {dtype!s:15} {ours:.3f} s, {ours / theirs:,.0f} times assert_close")

@@ -43,7 +43,7 @@ class _Checks:
     def pytest_runtest_logstart(self, nodeid: str) -> None:
         observer.test, observer.checks = nodeid, 0
 
-    @pytest.hookimpl(hookwrapper=True)
+    @pytest.hookimpl(hookwrapper=True)  # type: ignore[misc]
     def pytest_runtest_makereport(self) -> Generator[None, Any, None]:
         report = (yield).get_result()
         if any(self.unsent.values()):
@@ -91,7 +91,7 @@ class _Checks:
         counts = Counter(result for _, result in self.pins)
         return [
             *(f"NOT PINNED {test}: {result}" for test, result in self.pins if result not in PINNED),
-            f"Pinned {counts['new']} checks in {self.tree}, which already had {counts['known']}.",
+            f"Checks pinned in {self.tree}: {counts['new']} new, {counts['known']} there already.",
             "Next, claim them:",
             f"  claimgate run {shlex.quote(self.tree)} --plugin pinned --write-support-claims",
         ]

@@ -80,6 +80,8 @@ def state_of(thing: object, prefix: str = "") -> dict[str, Place]:
 
 @dataclass
 class Call:
+    """A pinned check stores these members, under these names."""
+
     arguments: list[Any]
     keywords: dict[str, Any]
     labels: list[str]  # Of the arguments.

@@ -1,6 +1,7 @@
 """claimgate.check()."""
 
 import os
+import re
 import sys
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any
@@ -45,7 +46,8 @@ def _prepare_pin(recorded: Recorded, kernel: Function, reference: Function) -> s
 
 
 def _failure(judge: Judge, verdict: Json, report: Report) -> CheckFailed:
-    failure = CheckFailed(f"{report.kernel}: {verdict['label']}\n{verdict['reason']}")
+    reason = re.sub(r" \(uid \d+\)", "", verdict["reason"])  # The caller never sees the graph.
+    failure = CheckFailed(f"{report.kernel}: {verdict['label']}\n{reason}")
     failure.report, failure.failed_pass = report, verdict["failed_pass"]
     values, form = judge.failing_inputs(), judge.recorded.form
     for output in (each for each in form["outputs"] if "gradient_of" in each):

@@ -37,7 +37,7 @@ class Judge:
         self.error: Exception | None = None
 
     def verdict(self) -> Json:
-        command = [executable(), "--for-caller"]
+        command = [str(executable()), "--for-caller"]
         # In a session of its own, so that Ctrl-C in a debugger does not end it.
         with subprocess.Popen(
             command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, start_new_session=True

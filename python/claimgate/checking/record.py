@@ -130,7 +130,8 @@ class _Recorder:
 
     def add_forward(self) -> dict[str, torch.Tensor]:
         """Gives each result that has a gradient, by its name."""
-        call, ends = self.call, {}
+        call = self.call
+        ends: dict[str, torch.Tensor] = {}
         arguments, keywords = call.filled(self.given)
         with recording(self.tape), torch.set_grad_enabled(self.options.backward):
             results = leaves_of(self.reference(*arguments, **keywords), "result")

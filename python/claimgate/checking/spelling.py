@@ -141,5 +141,6 @@ def read(spelled: Json) -> Any:  # noqa: ANN401
 
 def read_call(spelled: Json) -> Call:
     """After this, its kernel and its reference can be read too."""
-    sys.path[:0] = [folder for folder in map(os.path.abspath, spelled["folders"]) if folder not in sys.path]
+    folders = [str(Path(folder).absolute()) for folder in spelled["folders"]]
+    sys.path[:0] = [folder for folder in folders if folder not in sys.path]
     return Call(**{each.name: read(spelled[each.name]) for each in fields(Call)})

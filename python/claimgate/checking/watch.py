@@ -45,7 +45,7 @@ def _python_kernel_of(op: Op, given: Sequence[Any]) -> Callable[..., object] | N
     """Of an op that torch.library.custom_op made."""
     definition = torch._library.custom_ops.OPDEFS.get(op.name())
     device = next((each.device.type for each in given if isinstance(each, torch.Tensor)), None)
-    kernels = definition._backend_fns if definition else {}
+    kernels: dict[str | None, Callable[..., object]] = definition._backend_fns if definition else {}
     return kernels.get(device) or kernels.get(None)
 
 

@@ -92,7 +92,7 @@ class EagerRegion(Region):
         return node
 
     def _add_strided(self, op: str, memory: _Memory, part: _Layout, result: _Layout, **more: Json) -> str:
-        arguments = {"self": {"value": memory.names[memory.whole]}, **more, "size": [*part.dims]}
+        arguments: Json = {"self": {"value": memory.names[memory.whole]}, **more, "size": [*part.dims]}
         arguments |= {"stride": [*part.strides], "storage_offset": part.offset - memory.whole.offset}
         described = self._define(result.dtype, result.dims, result.strides)
         node = {"op": op, "label": self.label, "arguments": arguments, "results": [described]}

@@ -143,9 +143,7 @@ def test_writes_outside_the_results_are_found():
         failure_of(past_the_end, double, (randn(9),))
     )
     failure = failure_of(lambda x: x.mul_(2), double, (randn(9),))
-    assert failure.report.outcome == "stray-write" and 'tensor "x" (uid 0): an input, but changed' in str(
-        failure
-    )
+    assert failure.report.outcome == "stray-write" and 'tensor "x": an input, but changed' in str(failure)
 
 
 def test_an_argument_that_the_reference_changes_must_change_alike():

@@ -116,9 +116,9 @@ def test_pinned_checks_are_claimed_broken_shrunk_and_compared():
     write_project(limit=64)
     output = in_pytest("-n2", "--claimgate-pin=graphs", code=0)
     assert "4 of 4 checks verified on cpu" in output and "1 had the allowance tf32" in output
-    assert "Pinned 4 checks in graphs, which already had 0" in output
+    assert "pinned in graphs: 4 new, 0 there already" in output
     # The examples are new, and the cases are not.
-    assert "Pinned 0 checks in graphs, which already had 4" in in_pytest("--claimgate-pin=graphs", code=0)
+    assert "0 new, 4 there already" in in_pytest("--claimgate-pin=graphs", code=0)
     claimgate("lint", "graphs", code=0)
 
     run("graphs", *pinned(), "--write-support-claims", code=0)
@@ -135,7 +135,7 @@ def test_pinned_checks_are_claimed_broken_shrunk_and_compared():
     compared = claimgate(
         "compare",
         "graphs",
-        "--plugin=pinned",
+        *pinned(),
         "--before",
         python,
         "--after",

@@ -68,5 +68,5 @@ def answer(request: Json, _: list[bytes]) -> tuple[Json, list[Any]]:
         return {"error": str(error)}, []
     except (Exception, SystemExit) as error:  # The problem's own code may raise anything.
         lines = [x.lineno for x in traceback.extract_tb(error.__traceback__) if x.filename == str(problem)]
-        cause = "".join(traceback.format_exception_only(error)).strip()
+        cause = "".join(traceback.format_exception_only(type(error), error)).strip()
         return {"error": f"{problem}{''.join(f':{line}' for line in lines[-1:])}: {cause}"}, []

@@ -130,9 +130,8 @@ def _in_order(function: Function, definition: Json) -> Function:
         results = [results[name] for name in definition["outputs"]] if isinstance(results, dict) else results
         return tuple(results) if isinstance(results, list | tuple) else (results,)
 
-    run.__signature__ = inspect.Signature(
-        [inspect.Parameter(x, inspect.Parameter.POSITIONAL_ONLY) for x in definition["inputs"]]
-    )  # type: ignore[attr-defined]
+    parameters = [inspect.Parameter(x, inspect.Parameter.POSITIONAL_ONLY) for x in definition["inputs"]]
+    run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
     return run
 
 
@@ -180,7 +179,7 @@ def load_answer(file: str, definition: Json, axes: dict[str, int], device: str) 
         function(*inputs, *outputs)
         return outputs
 
-    return _in_order(with_outputs if takes_outputs else function, definition)
+    return _in_order(with_outputs, definition) if takes_outputs else _in_order(function, definition)
 
 
 def _require_python(answer: Path) -> None:

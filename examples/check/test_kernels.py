@@ -7,6 +7,7 @@ import torch
 import claimgate
 
 device = "cuda" if torch.cuda.is_available() else "cpu"
+torch.manual_seed(0)
 
 
 def randn(*shape: int, dtype: torch.dtype = torch.float16) -> torch.Tensor:

@@ -78,6 +78,7 @@ public:
 
     std::vector<Round> rounds() && {
         add_rounds_of_any_program();
+        add_full_range();
         for (const onnx::Node& node : form_.nodes) {
             follow(TorchCall(node, values_));
         }
@@ -128,6 +129,19 @@ private:
             const double mean = element_size(inputs_.front()->type) < 4 ? 32 : 1024;
             add(Pass::SmallValues, "values near 0.001", -0x1p-9, 0x1p-9);
             add(Pass::LargeMean, "a mean far above the spread", mean - 1, mean + 1);
+        }
+    }
+
+    // Quantised numbers are scaled to fill their type, which examples seldom do.
+    void add_full_range() {
+        Round round{Pass::FullRange, "8-bit floats from their whole range"};
+        for (const Tensor* input : inputs_) {
+            if (const NumberFormat& format = format_of(input->type); element_size(input->type) == 1) {
+                round.draws.emplace_back(input->uid, uniform(format.lowest, format.largest));
+            }
+        }
+        if (!round.draws.empty()) {
+            by_urgency_[2].push_back(std::move(round));
         }
     }
 

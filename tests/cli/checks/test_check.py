@@ -35,7 +35,7 @@ BUGS = {
     "fp8_matmul": (
         "tl.store(y + row * cols + col, total * tl",
         "tl.store(y + row * cols + col, total.to(tl.float16) * tl",
-        "large-values",
+        "full-range",
     ),
 }
 PROJECT = """

@@ -37,6 +37,12 @@ void add_run(const Step& step, std::span<const Value> operands, std::size_t run,
     }
 }
 
+void allow_for_bfloat16(Value& value, const numerics::Settings& settings, std::uint64_t seed) {
+    if (settings.engine.allows(Allowance::BFloat16Tensors) && value.exact().type == onnx::Type::Float) {
+        add_noise(value, errors_of_storing(value.exact(), DataType::BFloat16), seed);
+    }
+}
+
 }  // namespace
 
 std::vector<Value> NodeEvaluator::evaluate(const onnx::Node& node, std::vector<Value> operands,
@@ -86,6 +92,10 @@ std::vector<Value> NodeEvaluator::evaluate(const onnx::Node& node, std::vector<V
     for (const auto& [place, type] : site.narrowed_operands) {
         add_noise(operands.at(place), errors_of_storing(operands.at(place).exact(), type), ~seed - place);
     }
+    // What only moves data rounds nothing that its result does not show, and may read a large table.
+    for (std::size_t place = 0; !site.is_exact && place < operands.size(); ++place) {
+        allow_for_bfloat16(operands[place], settings, ~seed - place);
+    }
     const bool pushes =
         decides(site.decision, results) && std::ranges::any_of(operands, [](const Value& operand) {
             return operand.is_noisy() && operand.exact().is_real();
@@ -101,6 +111,7 @@ std::vector<Value> NodeEvaluator::evaluate(const onnx::Node& node, std::vector<V
             relax(results[i], site.decision);
         }
         add_noise(results[i], exact[i].errors, seed + i);
+        allow_for_bfloat16(results[i], settings, (seed + i) << 32);
         if (site.is_norm && i == 0) {
             add_bias(results[i], exact[i].errors);
         }

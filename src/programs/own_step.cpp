@@ -38,7 +38,7 @@ public:
     std::vector<Result> run(std::span<const Data> inputs, bool wants_errors) const {
         const Graph& graph = meaning_.graph;
         TensorViews views = views_of(constants_);
-        std::set<Uid> widened;
+        std::map<Uid, DataType> widened;
         std::vector<Data> held;
         for (const auto& [uid, place] : meaning_.operands) {
             const Data& data = inputs[place];
@@ -47,7 +47,7 @@ public:
                 held.emplace_back(tensor.type == DataType::Int4 ? with_nibbles_unpacked(data, tensor) : data)
                     .bytes;
             if (data.is_widened) {
-                widened.insert(uid);
+                widened[uid] = DataType::Double;
             }
         }
         std::map<Uid, Output> outputs;

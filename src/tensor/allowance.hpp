@@ -15,11 +15,12 @@ enum class Allowance {
     Winograd,
     Fft,
     ApproximateFunctions,
-    TruncatingStores
+    TruncatingStores,
+    BFloat16Tensors
 };
 inline constexpr auto allowance_names =
     spell<Allowance>("allowance", "tf32", "half", "bfloat16", "narrow-partial-sums", "winograd", "fft",
-                     "approximate-functions", "truncating-stores");
+                     "approximate-functions", "truncating-stores", "bfloat16-tensors");
 
 using Allowances = std::set<Allowance>;
 

@@ -83,7 +83,8 @@ void add_allowances(const WrongRun& run, std::vector<Cause>& causes) {
         {Winograd, "a Winograd or FFT convolution", has_filter_with_taps(graph) || run.program != nullptr},
         {Tf32, "tf32 operands", true},
         {Half, "operands narrowed to half", may_be_rounding},
-        {BFloat16, "operands narrowed to bfloat16", may_be_rounding}};
+        {BFloat16, "operands narrowed to bfloat16", may_be_rounding},
+        {BFloat16Tensors, "float tensors that are kept in bfloat16", may_be_rounding}};
     std::erase_if(suspects, [&](const Suspect& suspect) {
         return !suspect.is_worth_trying || run.settings.engine.allows(suspect.allowance) ||
                numerics::allowances_that_touch(graph, {suspect.allowance}).empty();
@@ -96,7 +97,7 @@ void add_allowances(const WrongRun& run, std::vector<Cause>& causes) {
         add(std::string(suspect.what), {suspect.allowance});
     }
     for (const Suspect& suspect : suspects) {
-        if (suspect.allowance != Winograd &&
+        if (suspect.allowance != Winograd && suspect.allowance != BFloat16Tensors &&
             std::ranges::count(suspects, Winograd, &Suspect::allowance) > 0) {
             add(sformat("a Winograd convolution with {}", suspect.what), {Winograd, suspect.allowance});
         }

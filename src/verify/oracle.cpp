@@ -225,10 +225,18 @@ void Oracle::draw_ordinary_inputs(const Fills& fills, const TensorSpans& buffers
         };
         real = program_ ? read(program_->program.python()) : read(*programs::borrow_python(options_.python));
     }
-    numerics::draw_inputs(case_.graph, case_.metadata.seed, fills, settings_, buffers, real);
+    draw_into(buffers, [&](const TensorSpans& own) {
+        numerics::draw_inputs(graph_to_draw_for(), case_.metadata.seed, fills, settings_, own, real);
+    });
+}
+
+void Oracle::draw_into(const TensorSpans& buffers,
+                       const std::function<void(const TensorSpans&)>& draw) const {
+    narrowed_ ? narrowed_->draw_into(buffers, draw) : draw(buffers);
 }
 
 void Oracle::list_input_sets() {
+    narrowed_ = numerics::NarrowedGraph::of(case_.graph, settings_.engine);
     const Fills fills = blaming(Outcome::BadCase, [&] { return fills_of(case_); });
     // An engine is never run on values that an op refuses, since it might rightly crash.
     const auto check = [this](const TensorSpans& buffers) {
@@ -258,9 +266,10 @@ void Oracle::list_input_sets() {
     }
     const auto stored_indices =
         reads_files_ ? numerics::index_inputs(case_.graph) : std::map<Uid, std::int64_t>();
-    for (numerics::InputSet& set : numerics::input_sets(case_.graph, case_.metadata.seed, fills, settings_)) {
+    for (numerics::InputSet& set :
+         numerics::input_sets(graph_to_draw_for(), case_.metadata.seed, fills, settings_)) {
         set.draw = [=, this, draw = std::move(set.draw)](const TensorSpans& buffers) {
-            draw(buffers);
+            draw_into(buffers, draw);
             for (const auto& [uid, extent] : stored_indices) {
                 case_.golden.read(case_.graph, TensorSpans{{uid, buffers.at(uid)}});
             }
@@ -290,7 +299,7 @@ void Oracle::compute(const Question& question, const numerics::TileSink& sink) {
         numerics::forget_what_overflows(case_.graph.tensor(uid).type, pass, array);
         sink(uid, box, array);
     };
-    if (uses_gpu_) {
+    if (uses_gpu_ && !narrowed_) {
         try {
             for (auto& [uid, array] :
                  compute_gpu_reference(case_, graph_text_, question.inputs, settings, options_)) {

@@ -4,6 +4,7 @@
 #include "graph/batches.hpp"
 #include "numerics/compare.hpp"
 #include "numerics/inputs.hpp"
+#include "numerics/reference/narrowed_graph.hpp"
 #include "results/outcome.hpp"
 #include "verify/case_data.hpp"
 #include "verify/memory_budget.hpp"
@@ -46,8 +47,7 @@ public:
     void expect(const Question& question, const numerics::TileReader& sink);
 
     // A kernel may rightly do anything on inputs that its reference is not defined for. Its examples are
-    // taken
-    // to be valid.
+    // taken to be valid.
     bool is_outside_domain(std::size_t input_set, const TensorViews& inputs);
     // Whether its reference, run as it is written, is also wrong in those outputs of the latest question.
     bool is_wrong_itself(const TensorViews& inputs, const std::vector<numerics::Mismatch>& mismatches);
@@ -79,6 +79,8 @@ private:
     std::optional<std::string> why_no_reference() const;
     void fall_back_on_cpu(const Error& failure);
     void draw_ordinary_inputs(const Fills& fills, const TensorSpans& buffers) const;
+    const Graph& graph_to_draw_for() const { return narrowed_ ? narrowed_->graph : case_.graph; }
+    void draw_into(const TensorSpans& buffers, const std::function<void(const TensorSpans&)>& draw) const;
     void list_input_sets();
     void note_what_a_kernel_keeps();
     bool judges_a_kernel() const { return program_ && kernel_of(case_.graph) != nullptr; }
@@ -92,6 +94,7 @@ private:
     const VerificationOptions& options_;
     bool compares_;
     numerics::Settings settings_;
+    std::optional<numerics::NarrowedGraph> narrowed_;
     bool reads_files_ = false;
     bool uses_golden_outputs_ = false;
     bool uses_gpu_ = false;

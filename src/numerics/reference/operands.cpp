@@ -29,6 +29,16 @@ Load load_drawn(const Generator& generator, DataType type) {
     };
 }
 
+// How far each value moves if it is rounded to that type.
+Load load_roundings(const Load& values, DataType type) {
+    return [=](std::int64_t offset, std::int64_t step, std::span<double> numbers) {
+        values(offset, step, numbers);
+        for (double& number : numbers) {
+            number = std::isfinite(number) ? std::abs(round_to(type, number) - number) : 0;
+        }
+    };
+}
+
 double meaning_of(const BakedValue& baked, DataType type) {
     double value = baked.number;
     if (baked.is_bit_pattern() && element_size(type) == 1) {
@@ -94,15 +104,19 @@ Operands::Source Operands::source_of(Uid uid) const {
     if (stored == inputs_.end()) {
         throw Error(sformat("there is no data for {}", input.label()));
     }
-    if (widened_.contains(uid)) {
+    const DataType type = stored_as_.contains(uid) ? stored_as_.at(uid) : input.type;
+    if (type == DataType::Double && input.type != type) {
         return {input.strides, load_from(reinterpret_cast<const double*>(stored->second.data()), 0)};
     }
-    require_size(input, stored->second);
-    const auto load_stored = [bytes = stored->second.data(), type = input.type](
-                                 std::int64_t offset, std::int64_t step, std::span<double> numbers) {
+    if (type == input.type) {
+        require_size(input, stored->second);
+    }
+    const auto load_stored = [bytes = stored->second.data(), type](std::int64_t offset, std::int64_t step,
+                                                                   std::span<double> numbers) {
         decode(type, bytes + offset * element_size(type), step, numbers);
     };
-    return {.strides = input.strides, .values = load_stored, .is_stored = true};
+    return {input.strides, load_stored, type == input.type ? Load() : load_roundings(load_stored, input.type),
+            true};
 }
 
 Array Operands::read(Uid uid, const Box& box, const Dims& strides) const {

@@ -16,12 +16,13 @@ namespace claimgate::numerics {
 // read. Reading and keep() are safe from any thread.
 class Operands {
 public:
-    // The inputs in `widened` are stored in float64, whatever their tensor's type.
-    Operands(const Graph& graph, const TensorViews& inputs, std::set<Uid> widened = {})
-        : graph_(graph), inputs_(inputs), widened_(std::move(widened)) {}
+    // The inputs in `stored_as` are stored in a wider type than their tensor's. An engine is given those in
+    // float as they are, and so may round them.
+    Operands(const Graph& graph, const TensorViews& inputs, std::map<Uid, DataType> stored_as = {})
+        : graph_(graph), inputs_(inputs), stored_as_(std::move(stored_as)) {}
     // Has all that `outer` has, and holds what is added apart from it.
     explicit Operands(const Operands* outer)
-        : graph_(outer->graph_), inputs_(outer->inputs_), widened_(outer->widened_), outer_(outer) {}
+        : graph_(outer->graph_), inputs_(outer->inputs_), stored_as_(outer->stored_as_), outer_(outer) {}
 
     const Graph& graph() const { return graph_; }
     const Tensor& tensor(Uid uid) const { return graph_.tensor(uid); }
@@ -65,7 +66,7 @@ private:
 
     const Graph& graph_;
     const TensorViews& inputs_;
-    std::set<Uid> widened_;
+    std::map<Uid, DataType> stored_as_;
     const Operands* outer_ = nullptr;
     std::map<Uid, Generator> generated_;
     std::map<Uid, Result> results_;

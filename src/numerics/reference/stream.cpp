@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "numerics/reference/narrowed_graph.hpp"
 #include "numerics/reference/ops/ops.hpp"
 #include "numerics/reference/stages.hpp"
 
@@ -85,8 +86,10 @@ void stream_reference(const Graph& graph, const TensorViews& inputs, const Setti
             sink(uid, box, array);
         }
     };
-    Operands operands(graph, inputs);
-    run_nodes(graph.nodes, operands, settings, take_outputs, sampling);
+    const std::optional<NarrowedGraph> narrowed = NarrowedGraph::of(graph, settings.engine);
+    Operands operands(narrowed ? narrowed->graph : graph, inputs,
+                      narrowed ? narrowed->stored_as : std::map<Uid, DataType>());
+    run_nodes(operands.graph().nodes, operands, settings, take_outputs, sampling);
 }
 
 void check_domains(const Graph& graph, const TensorViews& inputs, const Settings& settings) {

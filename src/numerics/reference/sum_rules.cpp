@@ -134,6 +134,9 @@ bool touches(Allowance allowance, const Graph& graph, const Node& node) {
                    return each.op.find("conv") != std::string::npos;
                });
     }
+    if (allowance == Allowance::BFloat16Tensors) {
+        return std::ranges::count(graph.tensors, DataType::Float, &Tensor::type) > 0;
+    }
     if (allowance == Allowance::ApproximateFunctions) {
         return has_function(node);
     }

@@ -17,7 +17,7 @@ include(cmake/LibArchive.cmake)
 
 # Each layer links only layers that come before it.
 foreach(layer os base logs tensor onnx graph sdk onnx/export numerics catalog claims results config host report
-              import programs verify gate checks evidence harvest lint diff search cli)
+              import programs verify gate checks project evidence harvest lint diff search cli)
     add_subdirectory(src/${layer})
 endforeach()
 claimgate_add_subdirectories(engines)

@@ -142,9 +142,11 @@ void NativePlan::execute(const sdk::Buffers& buffers) {
     }
     const auto run = [&](std::vector<OrtValue*> values) {
         const std::vector<OrtValue*> given = values;
+        const auto start = std::chrono::steady_clock::now();
         runtime_.check(runtime_->Run(session_.get(), nullptr, inputs.names.data(), inputs.values.data(),
                                      inputs.values.size(), outputs.names.data(), values.size(),
                                      values.data()));
+        own_time = std::chrono::steady_clock::now() - start;
         std::vector<Owned<OrtValue>> made;
         made.reserve(values.size());
         for (std::size_t i = 0; i < values.size(); ++i) {

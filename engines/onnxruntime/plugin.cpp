@@ -1,6 +1,7 @@
 #include "onnxruntime/executable.hpp"
 #include "onnxruntime/native_plan.hpp"
 #include "onnxruntime/providers.hpp"
+#include "os/environment.hpp"
 
 namespace claimgate::ort {
 namespace {
@@ -25,7 +26,8 @@ bool has_onnx_form(const Graph& graph) {
 class Session final : public sdk::Session {
 public:
     explicit Session(const claimgate_open_options& options)
-        : runtime_(options.library_path),
+        : settings_(options),
+          runtime_(options.library_path),
           providers_(options.foreign_plugin != nullptr
                          ? std::vector{provider_in(runtime_, options.foreign_plugin, options.device_index)}
                          : usable_providers(runtime_, options)),
@@ -33,7 +35,12 @@ public:
         for (std::uint32_t engine = 0; engine < providers_.size(); ++engine) {
             if (sdk::is_wanted(providers_[engine].engine, options)) {
                 wanted_.push_back(engine);
+                // A setting that is refused must stop the run, and not fail each case.
+                options_for(engine);
             }
+        }
+        if (!settings_.of_provider.empty() && std::ranges::all_of(providers_, &Provider::is_cpu_provider)) {
+            throw Error("there are options for a provider, but only the CPU's is here, which takes none");
         }
     }
 
@@ -41,7 +48,8 @@ public:
         const std::string file = runtime_.library().file().string();
         const claimgate_session_info session{.struct_size = sizeof session,
                                              .library_file = file.c_str(),
-                                             .library_version = runtime_.version().c_str()};
+                                             .library_version = runtime_.version().c_str(),
+                                             .settings = settings_.description.c_str()};
         host.describe_session(&host, &session);
         for (const Provider& provider : providers_) {
             const Device& device = provider.device;
@@ -93,9 +101,10 @@ public:
 
 private:
     Owned<OrtSessionOptions> options_for(std::uint32_t engine) const {
-        return session_options(runtime_, providers_.at(engine), threads_);
+        return session_options(runtime_, providers_.at(engine), threads_, settings_);
     }
 
+    Settings settings_;
     Runtime runtime_;
     std::vector<Provider> providers_;
     int threads_;
@@ -103,6 +112,10 @@ private:
 };
 
 std::unique_ptr<sdk::Session> open(const claimgate_host& host, const claimgate_open_options& options) {
+    // TensorRT multiplies floats with 10-bit mantissas, and its provider has no option against that.
+    if (!Settings(options).of_provider.contains("use_tf32")) {
+        os::set_environment_variable("NVIDIA_TF32_OVERRIDE", "0");
+    }
     auto session = std::make_unique<Session>(options);
     session->describe(host);
     return session;

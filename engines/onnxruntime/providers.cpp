@@ -15,7 +15,21 @@ namespace {
 constexpr std::string_view suffix = "ExecutionProvider";
 constexpr int api_with_devices = 22;
 
-using Attach = std::function<void(OrtSessionOptions*)>;
+using Attach = decltype(Provider::attach);
+
+// A provider's options as the C API takes them. The user's win over ours.
+struct OptionLists {
+    OptionLists(KeyValues given, const KeyValues& ours) : all(std::move(given)) {
+        all.insert(ours.begin(), ours.end());
+        for (const auto& [key, value] : all) {
+            keys.push_back(key.c_str());
+            values.push_back(value.c_str());
+        }
+    }
+
+    KeyValues all;
+    std::vector<const char*> keys, values;
+};
 
 Device this_cpu() {
     return {os::instruction_set()};
@@ -33,28 +47,42 @@ Attach by_export(const Runtime& runtime, const std::string& name, int argument) 
     if (append == nullptr) {
         throw Error("the library does not export " + symbol);
     }
-    return [&runtime, append, argument](OrtSessionOptions* options) {
+    return [&runtime, append, argument, name](OrtSessionOptions* options, const KeyValues& given) {
+        if (!given.empty()) {
+            throw Error(sformat("this plugin cannot give options to the {} provider", name));
+        }
         runtime.check(append(options, argument));
     };
 }
 
-Attach by_name(const Runtime& runtime, const std::string& name, const std::vector<const char*>& keys = {},
-               const std::vector<const char*>& values = {}) {
-    return [&runtime, name, keys, values](OrtSessionOptions* options) {
-        runtime.check(runtime->SessionOptionsAppendExecutionProvider(options, name.c_str(), keys.data(),
-                                                                     values.data(), keys.size()));
+Attach by_name(const Runtime& runtime, const std::string& name, const KeyValues& ours = {}) {
+    return [&runtime, name, ours](OrtSessionOptions* options, const KeyValues& given) {
+        const OptionLists lists(given, ours);
+        runtime.check(runtime->SessionOptionsAppendExecutionProvider(options, name.c_str(), lists.keys.data(),
+                                                                     lists.values.data(), lists.keys.size()));
     };
 }
 
 // Left to itself, this provider multiplies floats with 10-bit mantissas.
 Attach cuda_without_tf32(const Runtime& runtime, int index) {
-    return [&runtime, device = std::to_string(index)](OrtSessionOptions* options) {
-        const char* const keys[] = {"device_id", "use_tf32"};
-        const char* const values[] = {device.c_str(), "0"};
+    return [&runtime, index](OrtSessionOptions* options, const KeyValues& given) {
+        const OptionLists lists(given, {{"device_id", std::to_string(index)}, {"use_tf32", "0"}});
         const auto cuda =
             runtime.make(runtime->ReleaseCUDAProviderOptions, runtime->CreateCUDAProviderOptions);
-        runtime.check(runtime->UpdateCUDAProviderOptions(cuda.get(), keys, values, std::size(keys)));
+        runtime.check(runtime->UpdateCUDAProviderOptions(cuda.get(), lists.keys.data(), lists.values.data(),
+                                                         lists.keys.size()));
         runtime.check(runtime->SessionOptionsAppendExecutionProvider_CUDA_V2(options, cuda.get()));
+    };
+}
+
+Attach tensorrt(const Runtime& runtime, int index) {
+    return [&runtime, index](OrtSessionOptions* options, const KeyValues& given) {
+        const OptionLists lists(given, {{"device_id", std::to_string(index)}});
+        const auto own =
+            runtime.make(runtime->ReleaseTensorRTProviderOptions, runtime->CreateTensorRTProviderOptions);
+        runtime.check(runtime->UpdateTensorRTProviderOptions(own.get(), lists.keys.data(),
+                                                             lists.values.data(), lists.keys.size()));
+        runtime.check(runtime->SessionOptionsAppendExecutionProvider_TensorRT_V2(options, own.get()));
     };
 }
 
@@ -105,11 +133,11 @@ Provider on_listed_device(const Runtime& runtime, std::vector<const OrtEpDevice*
     const bool is_cuda = lowercase(name).starts_with("cuda");
     return {is_cuda ? "ORT_CUDA" : engine_name(name),
             device_of(runtime, runtime->EpDevice_Device(chosen), name, index),
-            [&runtime, chosen, is_cuda](OrtSessionOptions* options) {
-                const char* const key = "use_tf32";
-                const char* const value = "0";
+            [&runtime, chosen, is_cuda](OrtSessionOptions* options, const KeyValues& given) {
+                const OptionLists lists(given, is_cuda ? KeyValues{{"use_tf32", "0"}} : KeyValues());
                 runtime.check(runtime->SessionOptionsAppendExecutionProvider_V2(
-                    options, runtime.environment(), &chosen, 1, &key, &value, is_cuda ? 1 : 0));
+                    options, runtime.environment(), &chosen, 1, lists.keys.data(), lists.values.data(),
+                    lists.keys.size()));
             }};
 }
 
@@ -123,7 +151,7 @@ Provider provider_named(const Runtime& runtime, const std::string& name, int ind
         return {engine, this_cpu(), by_name(runtime, "XNNPACK")};
     }
     if (name == "OpenVINO") {
-        return {engine, this_cpu(), by_name(runtime, name, {"device_type", "precision"}, {"CPU", "FP32"})};
+        return {engine, this_cpu(), by_name(runtime, name, {{"device_type", "CPU"}, {"precision", "FP32"}})};
     }
     if (name == "Dnnl" || name == "ACL" || name == "ArmNN") {
         return {engine, this_cpu(), by_export(runtime, name, 0)};
@@ -132,7 +160,7 @@ Provider provider_named(const Runtime& runtime, const std::string& name, int ind
         return {engine, cuda_device(index), cuda_without_tf32(runtime, index)};
     }
     if (name == "Tensorrt") {
-        return {engine, cuda_device(index), by_export(runtime, name, index)};
+        return {engine, cuda_device(index), tensorrt(runtime, index)};
     }
     if (name == "MIGraphX" || name == "ROCM") {
         return {engine, hip_device(index), by_export(runtime, name, index)};
@@ -182,7 +210,7 @@ std::vector<Provider> usable_providers(const Runtime& runtime, const claimgate_o
             // A build lists a provider even if that provider's own libraries will not load. Trying may take a
             // context on the device.
             if (sdk::is_wanted(provider.engine, options)) {
-                session_options(runtime, provider, 1);
+                session_options(runtime, provider, 1, Settings());
             }
             providers.push_back(std::move(provider));
         } catch (const std::runtime_error& failure) {
@@ -192,17 +220,17 @@ std::vector<Provider> usable_providers(const Runtime& runtime, const claimgate_o
     return providers;
 }
 
-Owned<OrtSessionOptions> session_options(const Runtime& runtime, const Provider& provider, int threads) {
+Owned<OrtSessionOptions> session_options(const Runtime& runtime, const Provider& provider, int threads,
+                                         const Settings& settings) {
     auto options = runtime.make(runtime->ReleaseSessionOptions, runtime->CreateSessionOptions);
     runtime.check(runtime->SetIntraOpNumThreads(options.get(), threads));
     // A session runs once or twice, so memory that it kept for the next run would be wasted.
     runtime.check(runtime->DisableCpuMemArena(options.get()));
     runtime.check(runtime->DisableMemPattern(options.get()));
-    runtime.check(runtime->AddSessionConfigEntry(options.get(), "session.intra_op.allow_spinning", "0"));
-    runtime.check(runtime->AddSessionConfigEntry(options.get(), "session.strict_shape_type_inference", "1"));
+    settings.apply(runtime, *options);
     if (!provider.is_cpu_provider()) {
         runtime.check(runtime->AddSessionConfigEntry(options.get(), "session.disable_cpu_ep_fallback", "1"));
-        provider.attach(options.get());
+        provider.attach(options.get(), settings.of_provider);
     }
     return options;
 }

@@ -4,7 +4,7 @@
 
 #include "claimgate/engine.h"
 #include "onnxruntime/gpus.hpp"
-#include "onnxruntime/runtime.hpp"
+#include "onnxruntime/settings.hpp"
 
 namespace claimgate::ort {
 
@@ -13,7 +13,7 @@ struct Provider {
     std::string engine;  // "ORT_CUDA".
     Device device;
     // Adds it to a session. Empty for the CPU provider, which every session has.
-    std::function<void(OrtSessionOptions*)> attach;
+    std::function<void(OrtSessionOptions*, const KeyValues& options)> attach;
 
     bool is_cpu_provider() const { return !attach; }
 };
@@ -24,6 +24,7 @@ std::vector<Provider> usable_providers(const Runtime& runtime, const claimgate_o
 Provider provider_in(const Runtime& runtime, const std::filesystem::path& library, int device_index);
 
 // Under these, a session fails to load unless the provider takes every node.
-Owned<OrtSessionOptions> session_options(const Runtime& runtime, const Provider& provider, int threads);
+Owned<OrtSessionOptions> session_options(const Runtime& runtime, const Provider& provider, int threads,
+                                         const Settings& settings);
 
 }  // namespace claimgate::ort

@@ -57,8 +57,6 @@ fs::path library_folder_in(const std::string& python) {
 os::SharedLibrary find_library(const char* path) {
     // A build that uploads telemetry may start to before DisableTelemetryEvents can be called.
     os::set_environment_variable("ORT_DISABLE_TELEMETRY", "1");
-    // TensorRT multiplies floats with 10-bit mantissas, and its provider has no option against that.
-    os::set_environment_variable("NVIDIA_TF32_OVERRIDE", "0");
     // Left to itself, the CUDA provider lets a half GEMM keep its partial sums in half.
     if (!os::environment_variable("ORT_CUDA_GEMM_OPTIONS")) {
         os::set_environment_variable("ORT_CUDA_GEMM_OPTIONS", "2");

@@ -80,15 +80,34 @@ to_onnx::Program program_of_native_form(const Graph& graph) {
                 continue;
             }
             Tensor view = graph.tensor(*tensor.uid);
-            if (view.type != onnx::data_type_of(tensor.type)) {
-                sdk::decline(
-                    sformat("the claimgate package has no arrays of ONNX's {}", onnx::types[tensor.type]));
+            if (view.type == onnx::data_type_of(tensor.type)) {
+                view.strides = packed_strides(view.dims = *tensor.dims);
             }
-            view.strides = packed_strides(view.dims = *tensor.dims);
             ports->push_back({tensor.name, view});
         }
     }
     return program;
+}
+
+// Which of a native form's values are weights, and which have a type that graphs lack.
+void write_traits(json::Writer& out, const Graph& graph) {
+    const onnx::Graph& form = graph.native->onnx->graph;
+    out.key("weights").begin_array();
+    for (const onnx::Tensor& constant : form.constants) {
+        if (constant.uid) {
+            out.value(constant.name);
+        }
+    }
+    out.end_array().key("other_types").begin_object();
+    for (const auto* tensors : {&form.inputs, &form.constants, &form.outputs}) {
+        for (const onnx::Tensor& tensor : *tensors) {
+            if (tensor.uid && graph.tensor(*tensor.uid).type != onnx::data_type_of(tensor.type)) {
+                out.key(tensor.name).begin_object();
+                out.field("type", onnx::types[tensor.type]).field("shape", tensor.dims).end_object();
+            }
+        }
+    }
+    out.end_object();
 }
 
 }  // namespace
@@ -107,6 +126,9 @@ std::string describe_as_onnx(const Graph& graph) {
             write_tensor(out.key(name), tensor);
         }
         out.end_object();
+    }
+    if (has_form) {
+        write_traits(out, graph);
     }
     out.key("tables").begin_object();
     for (const auto& [name, dims, element] : program.tables) {

@@ -5,6 +5,7 @@
 #include "base/version.hpp"
 #include "describe.hpp"
 #include "host/worker_main.hpp"
+#include "os/cpu.hpp"
 #include "sdk/plugin.hpp"
 
 using namespace claimgate;
@@ -13,6 +14,11 @@ extern "C" {
 
 CLAIMGATE_EXPORT const char* claimgate_version() {
     static const std::string text(version());
+    return text.c_str();
+}
+
+CLAIMGATE_EXPORT const char* claimgate_instruction_set() {
+    static const std::string text = os::instruction_set();
     return text.c_str();
 }
 

@@ -77,6 +77,9 @@ typedef struct claimgate_open_options {
     /* The engine that --test-engine names, or NULL. One that is costly to ask may be left out unless it is
      * named here or above. */
     const char* test_engine;
+    /* The user's settings for the wrapped library, each as "KEY=VALUE", ended by NULL; or NULL for none. Fail
+     * to open if one is not known. Otherwise, acknowledge them in claimgate_session_info.settings. */
+    const char* const* engine_options;
 } claimgate_open_options;
 
 typedef struct claimgate_session_info {
@@ -85,6 +88,9 @@ typedef struct claimgate_session_info {
     const char* library_version; /* As that library reports it, or NULL. */
     const char* rocm_version;    /* For observations; NULL where ROCm plays no part. */
     uint32_t max_workers;        /* How many workers may have this plugin open at once; 0 for the default. */
+    /* The settings in force that bear on results, for reports; or NULL. A plugin that was given
+     * engine_options and says nothing here is taken to have ignored them, and does not load. */
+    const char* settings;
 } claimgate_session_info;
 
 typedef struct claimgate_engine_info {

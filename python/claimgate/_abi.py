@@ -36,6 +36,7 @@ class OpenOptions(Struct):
         ("foreign_plugin", c_char_p),
         ("only_engines", POINTER(c_char_p)),
         ("test_engine", c_char_p),
+        ("engine_options", POINTER(c_char_p)),
     ]
 
 
@@ -45,6 +46,7 @@ class SessionInfo(Struct):
         ("library_version", c_char_p),
         ("rocm_version", c_char_p),
         ("max_workers", c_uint32),
+        ("settings", c_char_p),
     ]
 
 

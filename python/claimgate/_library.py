@@ -21,6 +21,7 @@ def library() -> ctypes.CDLL:
     loaded = ctypes.CDLL(str(_python_folder() / "libclaimgate-worker.so"))
     for name, result, arguments in [
         ("version", c_char_p, []),
+        ("instruction_set", c_char_p, []),
         ("serve", c_int, [c_char_p, c_void_p]),
         ("describe", c_char_p, [c_char_p]),
         ("to_onnx", c_char_p, [c_char_p]),

@@ -22,6 +22,7 @@ from claimgate.tensor import Buffer
 
 Pointer: TypeAlias = Any
 LONGEST_REASON = 1400  # The host keeps the start of a longer one, and a traceback's point is at its end.
+SHIPPED_PLUGINS = Path(__file__).parents[1] / "plugins"
 ROUTINE_FRAMES = ("<frozen ", __file__, str(Path(__file__).with_name("engine.py")))
 
 
@@ -93,6 +94,8 @@ class Session:
         only = [name.decode() for name in itertools.takewhile(bool, asked.only_engines or [])]
         options.device_index, options.threads = asked.device_index, asked.threads
         options.named_engines = only + ([asked.test_engine.decode()] if asked.test_engine else [])
+        given = itertools.takewhile(bool, asked.engine_options or [])
+        options.engine_options = dict(os.fsdecode(each).split("=", 1) for each in given)
         self.run_file()
         if not engines:
             raise Declined(
@@ -101,7 +104,10 @@ class Session:
             )
         versions = {each.version for each in engines}
         shared_version = versions.pop() if len(versions) == 1 else None
-        self.tell("describe_session", abi.SessionInfo(engines[0].library_file, shared_version))
+        first = engines[0]
+        self.tell(
+            "describe_session", abi.SessionInfo(first.library_file, shared_version, None, 0, first.settings)
+        )
         for each in engines:
             arithmetic = abi.INEXACT_ON_INTEGERS if each.inexact_on_integers else 0
             takes = abi.TAKES_VIEWS | abi.TAKES_START_OFFSETS
@@ -118,7 +124,8 @@ class Session:
         # Otherwise JAX takes three quarters of the GPU in each worker.
         os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
         sys.argv = [str(self.file)]
-        sys.path.insert(0, str(self.file.parent))
+        if self.file.parent != SHIPPED_PLUGINS:  # Those are named after the packages that they import.
+            sys.path.insert(0, str(self.file.parent))
         spec = importlib.util.spec_from_file_location("claimgate_engine_file", self.file)
         assert spec and spec.loader
         sys.modules[spec.name] = importlib.util.module_from_spec(spec)

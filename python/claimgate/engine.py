@@ -22,6 +22,7 @@ class Options:
     device_index: int = 0
     threads: int = 1
     named_engines: list[str] = field(default_factory=list)  # By --engine or --only-engine.
+    engine_options: dict[str, str] = field(default_factory=dict)  # An engine that obeys them sets `settings`.
 
 
 options = Options()
@@ -96,6 +97,7 @@ class Engine:
         self.name, self.arch, self.version = name, arch or "cpu", version
         self.inexact_on_integers = inexact_on_integers
         self.library_file = ""
+        self.settings = ""  # Those in force, for reports.
         self.device = ""  # "gpu:N", so that engines take turns on it. Empty for the CPU.
         self.memory_bytes = 0  # Of the device; 0 if unknown.
         self.arrays: Arrays = NumpyArrays()

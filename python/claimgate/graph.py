@@ -56,11 +56,16 @@ class Graph:
     text: str  # hipDNN's JSON, for what the members above leave out.
     fault: str | None  # Why claimgate calls it malformed. Such a graph is sent to see it refused.
 
-    def onnx(self) -> OnnxModel:
-        """Its native form if it has one, or else its nodes in ONNX's operators. May raise Declined."""
+    def onnx(self, *, any_type: bool = False) -> OnnxModel:
+        """Its native form if it has one, or else its nodes in ONNX's operators. May raise Declined.
+
+        With `any_type`, a value of a type that graphs lack is not declined, and its array holds its bytes.
+        """
         found = json.loads(library().claimgate_to_onnx(self.text.encode()))
         if "model" not in found:
             raise Declined(found["declined"]) if "declined" in found else Unreadable(found["fault"])
+        if not any_type and (other := next(iter(found.get("other_types", {}).values()), None)):
+            raise Declined(f"the claimgate package has no arrays of ONNX's {other['type']}")
         model = OnnxModel(bytes.fromhex(found.pop("model")))
         model.described = found
         return model

@@ -1,11 +1,13 @@
 #pragma once
 
+#include <memory>
 #include <string>
 #include <vector>
 
 #include "base/error.hpp"
 #include "base/file_source.hpp"
 #include "base/json.hpp"
+#include "catalog/models.hpp"
 
 namespace claimgate {
 
@@ -24,6 +26,7 @@ struct Bundle {
     bool key_is_shared = false;
     bool may_have_golden_files = true;
     const FileSource* files = &disk();
+    std::shared_ptr<const Models> models;  // Those of its whole tree.
 
     bool is_sweep() const { return stem.empty(); }
 

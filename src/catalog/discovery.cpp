@@ -96,7 +96,8 @@ private:
              .key = named_after_folder ? path : path_below(path, stem),
              .suite = as_identifier(at_top ? ancestors_.front().filename().string() : path),
              .may_have_golden_files = listing.may_have_golden_files_of(stem),
-             .files = &files_});
+             .files = &files_,
+             .models = found.models});
     }
 
     const FileSource& files_;
@@ -112,6 +113,7 @@ Discovery discover(const fs::path& tree, const FileSource& files) {
     }
     Walker walker(files);
     walker.found.tree = tree;
+    walker.found.models = std::make_shared<Models>(read_models(tree, files, walker.found.warnings));
     walker.walk(tree, ".", false);
     std::vector<Bundle>& bundles = walker.found.bundles;
     std::ranges::sort(bundles, {}, [](const Bundle& b) {

@@ -13,6 +13,7 @@ struct Discovery {
     std::vector<Bundle> bundles;
     // Where claims may lie that nothing will read: dead links, and sidecars under a wrong name.
     std::vector<Error> warnings;
+    std::shared_ptr<const Models> models = std::make_shared<Models>();
 };
 
 // Follows links to folders and survives loops. Passes over names that start with a dot. Throws an Error

@@ -1,6 +1,7 @@
 #include "catalog/selection.hpp"
 
 #include <algorithm>
+#include <ranges>
 
 #include "base/hash.hpp"
 
@@ -15,6 +16,11 @@ std::vector<std::string> patterns_in(std::string_view list) {
         }
     }
     return patterns;
+}
+
+const auto& cases_of_model(const Bundle& bundle, const std::string& model) {
+    static const ModelIndex none;
+    return (bundle.models->contains(model) ? bundle.models->at(model) : none).cases;
 }
 
 }  // namespace
@@ -66,7 +72,30 @@ bool Shard::holds(std::string_view key) const {
 
 bool Selection::may_include(const Bundle& bundle) const {
     const std::optional<Tier> own = tier_of(bundle.path);
+    if (!model.empty()) {
+        const auto& cases = cases_of_model(bundle, model);
+        const auto first = cases.lower_bound(bundle.key);
+        if (first == cases.end() || !first->first.starts_with(bundle.key)) {
+            return false;
+        }
+    }
     return (!tier || (own && *own <= *tier)) && filter.may_match_suite(bundle.suite);
+}
+
+bool Selection::includes(const Bundle& bundle, std::string_view case_id) const {
+    return filter.matches(bundle.test_name_of(case_id)) &&
+           (model.empty() || cases_of_model(bundle, model).contains(bundle.key_of(case_id)));
+}
+
+void Selection::check_model(const Models& models) const {
+    if (!model.empty() && !models.contains(model)) {
+        const auto names = std::views::keys(models);
+        throw Error(
+            "--model: " +
+            (models.empty()
+                 ? "the tree has no models; `claimgate sync` adds those of a manifest"
+                 : unknown_word("model", model, std::vector<std::string_view>(names.begin(), names.end()))));
+    }
 }
 
 }  // namespace claimgate

@@ -52,9 +52,15 @@ struct Selection {
     NameFilter filter;
     std::optional<Tier> tier;
     Shard shard;
+    std::string model;  // Empty for all cases.
 
     // Decided without reading the bundle.
     bool may_include(const Bundle& bundle) const;
+    // By the filter and the model, in whichever shard.
+    bool includes(const Bundle& bundle, std::string_view case_id) const;
+    bool leaves_out_cases() const { return !filter.text().empty() || !model.empty(); }
+    // Throws an Error if the model is none of these.
+    void check_model(const Models& models) const;
 };
 
 }  // namespace claimgate

@@ -35,6 +35,9 @@ std::string tree_hash(const Discovery& tree) {
     for (const fs::path& file : config_files_in(tree.tree / config_folder_name)) {
         digests.push_back(sha256(file.filename().string() + '\n' + content_of(file)));
     }
+    for (const auto& [name, index] : *tree.models) {
+        digests.push_back(sha256(name + '\n' + index.text()));
+    }
     return sha256(join(digests, ""));
 }
 

@@ -3,7 +3,7 @@ find_package(CLI11 2 CONFIG REQUIRED)
 claimgate_sources(sources)
 add_executable(claimgate ${sources})
 target_link_libraries(claimgate PRIVATE
-    claimgate_evidence claimgate_harvest claimgate_import claimgate_lint claimgate_diff claimgate_search
+    claimgate_evidence claimgate_harvest claimgate_project claimgate_lint claimgate_diff claimgate_search
     CLI11::CLI11)
 
 set(commit_source ${CMAKE_CURRENT_BINARY_DIR}/commit.cpp)

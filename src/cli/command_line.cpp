@@ -15,8 +15,9 @@ namespace {
 
 // As a first day goes: make a tree, run it, act on a failure, keep it true.
 constexpr auto order_of_use = std::to_array<std::string_view>(
-    {"import", "trace", "check", "engines", "run", "list", "explain", "shrink", "explore", "compare", "lint",
-     "diff", "matrix", "merge", "harvest", "golden", "evidence", "manual", "completion"});
+    {"init",   "sync",    "import",  "trace",   "check",    "engines", "run",
+     "list",   "explain", "shrink",  "explore", "compare",  "lint",    "diff",
+     "matrix", "merge",   "harvest", "golden",  "evidence", "manual",  "completion"});
 
 std::string example_of(const CommandEntry& entry) {
     return std::string(trim(sformat("claimgate {} {}", entry.name, entry.example)));

@@ -1,6 +1,7 @@
 #include "cli/common_flags.hpp"
 
 #include "cli/upstream_flags.hpp"
+#include "host/plugin_files.hpp"
 #include "os/system.hpp"
 
 namespace claimgate::cli {
@@ -75,7 +76,7 @@ Shard scheduler_shard() {
 }  // namespace
 
 void TreeArgument::declare(Flags& flags) {
-    flags.value("tree", "TREE", positional_, "The folder of bundles");
+    flags.value("tree", "TREE", positional_, "The folder of bundles (default: the manifest's)");
     flags.value("--golden-data-dir", "TREE", flag_, "").hidden();
 }
 
@@ -88,12 +89,58 @@ fs::path TreeArgument::get() const {
         throw Error(sformat("two trees were given: {} and {}", positional_->string(), flag_->string()));
     }
     if (!is_given()) {
-        throw Error("no tree was given: name a folder of bundles");
+        const std::optional<Manifest> manifest = Manifest::of_current_folder();
+        if (!manifest) {
+            throw Error(
+                "no tree was given: name a folder of bundles, or make a project with `claimgate init`");
+        }
+        if (!fs::exists(manifest->tree)) {
+            throw Error({manifest->tree.string()}, "no such folder; `claimgate sync --claim` makes it");
+        }
+        return manifest->tree;
     }
     return positional_ ? *positional_ : (flag_ ? *flag_ : *from_environment());
 }
 
+void follow_manifest(FleetOptions& options, const std::optional<fs::path>& tree) {
+    const std::optional<Manifest> manifest = tree ? Manifest::of_tree(*tree) : Manifest::of_current_folder();
+    if (!manifest) {
+        return;
+    }
+    const bool names_plugins = !options.articles.empty();
+    for (const Manifest::Engine& engine : manifest->engines) {
+        try {
+            find_plugin(engine.article);
+        } catch (const Error& error) {
+            throw Error(engine.place, error.what());
+        }
+        options.setups[engine.article] = engine.setup;
+        if (!names_plugins) {
+            options.articles.push_back(engine.article);
+        }
+    }
+}
+
+void declare_sizes(Flags& flags, Sizes& sizes) {
+    flags.call_each(
+        "--dim", "NAME=N,...", "The extents of a symbolic dimension, or a formula such as past+seq; repeats",
+        [&](const std::string& word) {
+            const std::size_t equals = word.rfind('=');
+            if (equals == 0 || equals == std::string::npos) {
+                throw Error(sformat(
+                    "\"{}\" must be a name, = and whole numbers, such as batch=8 or batch=1,2,8", word));
+            }
+            Sizes::Dimension& dimension = sizes.dimensions[word.substr(0, equals)];
+            dimension.place = {"--dim " + word};
+            for (const std::string_view value : split(std::string_view(word).substr(equals + 1), ',')) {
+                dimension.values.emplace_back(value);
+            }
+        });
+}
+
 void declare_selection(Flags& flags, Selection& selection) {
+    flags.value("--model", "NAME", selection.model,
+                "Only the cases of this model or program of the manifest");
     flags.call("--filter", "GLOBS", "Test names to run: A:B-C:D takes A and B, less C and D",
                [&](const std::string& word) { selection.filter = NameFilter(word); });
     flags.choice("--tier", tiers, selection.tier, "Only this top folder and those before it");
@@ -108,6 +155,20 @@ void declare_plugins(Flags& flags, FleetOptions& options) {
         .value("--python", "PATH", options.python,
                "The interpreter of Python engines, and with the onnx package (default: python3)")
         .environment("CLAIMGATE_PYTHON");
+    flags.call_each("--engine-option", "[PLUGIN:]KEY=VALUE",
+                    "A setting of the library that a plugin wraps; repeats", [&](const std::string& word) {
+                        if (word.find('=') == std::string::npos || word.starts_with('=')) {
+                            throw Error(sformat("\"{}\" is not KEY=VALUE", word));
+                        }
+                        options.engine_options.push_back(word);
+                    });
+    flags.call("--arch-family", join(cpu_families, "|"), "Use one set of claims for every CPU of this family",
+               [&](const std::string& word) {
+                   if (!is_cpu_family(word)) {
+                       throw Error(unknown_word("family", word, cpu_families));
+                   }
+                   options.arch_family = word;
+               });
     flags.value("--config", "PATH", options.config,
                 "An engine's TOML file, or a folder of ENGINE.toml (default: TREE/.claimgate)");
     flags.value("--device-index", "N", options.device_index, "The device that engines use (default 0)");

@@ -1,13 +1,14 @@
 #pragma once
 
 #include "cli/flags.hpp"
+#include "config/manifest.hpp"
 #include "gate/options.hpp"
 #include "report/observations.hpp"
 
 // Flags that several commands share.
 namespace claimgate::cli {
 
-// TREE, or --golden-data-dir, or upstream's variable. There is no default.
+// TREE, or --golden-data-dir, or upstream's variable, or else the manifest's.
 class TreeArgument {
 public:
     void declare(Flags& flags);
@@ -22,7 +23,14 @@ private:
     std::optional<fs::path> flag_;
 };
 
-// --filter and --tier.
+// Takes the plugins, unless a flag names some, and their setups from the tree's manifest. With no tree, it is
+// that of the current folder.
+void follow_manifest(FleetOptions& options, const std::optional<fs::path>& tree);
+
+// --dim.
+void declare_sizes(Flags& flags, Sizes& sizes);
+
+// --filter, --tier and --model.
 void declare_selection(Flags& flags, Selection& selection);
 
 // --plugin, --engine-library and the others that say how plugins are loaded and run.

@@ -49,6 +49,9 @@ evidence::Options EvidenceFlags::get() const {
     if (fleet.engine_log && std::ssize(options.backends) - std::ranges::count(options.backends, "cpu") > 1) {
         throw Error("--engine-log holds one engine's output, so give one --backend");
     }
+    if (options.tree) {
+        follow_manifest(options.fleet, options.tree);
+    }
     options.device_index = fleet.device_index;
     options.timeout_seconds = fleet.timeout_seconds > 0 ? std::optional(fleet.timeout_seconds) : std::nullopt;
     return options;
@@ -75,6 +78,9 @@ std::vector<std::string> EvidenceFlags::bundle_command(const std::vector<std::st
     add("--reveal", options_.revealed);
     if (const auto& tier = options_.selection.tier) {
         add("--tier", std::array{tiers[*tier]});
+    }
+    if (!options_.selection.model.empty()) {
+        add("--model", std::array{options_.selection.model});
     }
     if (const std::string& filter = options_.selection.filter.text(); !filter.empty()) {
         words.push_back("--filter=" + filter);

@@ -21,7 +21,8 @@ void GateFlags::declare_checks(Flags& flags) {
     declare_verification(flags, gate.verification);
 }
 
-void GateFlags::settle() {
+void GateFlags::settle(const std::optional<fs::path>& tree) {
+    follow_manifest(fleet, tree);
     constexpr int most_jobs = 4096;
     if (jobs_ && (*jobs_ < 1 || *jobs_ > most_jobs)) {
         throw Error(sformat("--jobs: give a number from 1 to {}", most_jobs));

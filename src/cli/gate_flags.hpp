@@ -14,8 +14,8 @@ public:
 
     void declare_engines(Flags& flags);
     void declare_checks(Flags& flags);
-    // After parsing. Throws an Error for a value that makes no sense.
-    void settle();
+    // After parsing. It follows the tree's manifest, and throws an Error for a value that makes no sense.
+    void settle(const std::optional<fs::path>& tree);
 
 private:
     std::optional<int> jobs_;

@@ -47,7 +47,7 @@ void ImportTarget::declare(Flags& flags) {
                  "Write nothing, and fail if the input has work that the tree has no case for");
 }
 
-int ImportTarget::add(std::vector<Input> inputs, const std::string& plugin_flags) const {
+int ImportTarget::add(std::vector<Input> inputs) const {
     for (Input& input : inputs) {
         input.name = name_.value_or(input.name);
     }
@@ -68,8 +68,9 @@ int ImportTarget::add(std::vector<Input> inputs, const std::string& plugin_flags
         return exit_failed;
     }
     console.line("Next, claim what an engine supports (--plugin also takes your own plugin):");
-    console.line(printable(sformat("  {} run {} {} --write-support-claims", typed_program(program_name()),
-                                   typed_argument(destination_.tree.string()), plugin_flags)));
+    console.line(
+        printable(sformat("  {} run {} --plugin {} --write-support-claims", typed_program(program_name()),
+                          typed_argument(destination_.tree.string()), inputs.front().plugin)));
     return exit_passed;
 }
 

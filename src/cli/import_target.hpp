@@ -9,8 +9,8 @@ namespace claimgate::cli {
 class ImportTarget {
 public:
     void declare(Flags& flags);
-    // Gives the exit code. `plugin_flags` choose the engine that the next command should claim for.
-    int add(std::vector<importing::Input> inputs, const std::string& plugin_flags) const;
+    // Gives the exit code.
+    int add(std::vector<importing::Input> inputs) const;
 
 private:
     void take_name(const std::string& word);

@@ -29,7 +29,7 @@ void list_entries(const OpenBundle& open, const Selection& selection, ListStyle 
     for (const CaseEntry& entry : open.entries()) {
         const std::string key = bundle.key_of(entry.id);
         const std::string test_name = bundle.test_name_of(entry.id);
-        if (!selection.filter.matches(test_name) || !selection.shard.holds(key)) {
+        if (!selection.includes(bundle, entry.id) || !selection.shard.holds(key)) {
             continue;
         }
         if (style == ListStyle::GoogleTest) {
@@ -65,6 +65,7 @@ Listing list_bundle(const Bundle& bundle, const Selection& selection, ListStyle 
 
 int list_cases(const fs::path& tree, const Selection& selection, ListStyle style) {
     const Discovery found = discover(tree);
+    selection.check_model(*found.models);
     const Console out(stdout);
     const Console errors(stderr);
     bool all_loaded = true;

@@ -29,6 +29,12 @@ std::vector<std::string> arguments_for(const FleetOptions& options, const FleetO
     for (const fs::path& library : options.libraries) {
         add("--engine-library", library.string());
     }
+    for (const std::string& option : options.engine_options) {
+        add("--engine-option", option);
+    }
+    if (options.arch_family) {
+        add("--arch-family", *options.arch_family);
+    }
     if (options.python && options.python != os::environment_variable("CLAIMGATE_PYTHON")) {
         add("--python", *options.python);
     }
@@ -62,14 +68,17 @@ FailureText failure_text_for(const fs::path& tree, const FleetOptions& fleet,
             flags += ' ' + typed_argument(argument);
         }
     }
-    return {tree, [program, flags](std::string_view command, const Record& record) {
+    std::vector<Error> told_elsewhere;
+    return {tree,
+            [program, flags](std::string_view command, const Record& record) {
                 const std::string engine =
                     record.engine.empty() ? "" : " --engine " + typed_argument(record.engine);
                 // A sweep that did not load has no case to name.
                 const std::string filter = record.test_name + (record.test_name.ends_with('.') ? "*" : "");
                 return sformat("{} {} {}{} --filter={}", program, command, flags, engine,
                                typed_argument(filter));
-            }};
+            },
+            std::make_shared<Models>(read_models(tree, disk(), told_elsewhere))};
 }
 
 }  // namespace claimgate::cli

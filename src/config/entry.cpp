@@ -43,7 +43,10 @@ bool may_be_in_raw_arch(std::string_view part, std::string_view arch) {
                                           : arch.find(part) != std::string_view::npos) {
         return true;
     }
-    return !names_another_arch(before_colon, arch);
+    const bool is_gpu = before_colon.starts_with("gfx") || before_colon.starts_with("sm_");
+    // A family's raw arch goes on with that of the real CPU.
+    return !names_another_arch(before_colon, arch) ||
+           (is_cpu_family(arch) && !is_gpu && !is_cpu_family(before_colon));
 }
 
 }  // namespace

@@ -18,6 +18,7 @@ enum class ChangeKind {
     Skipped,
     Excused,
     Expected,
+    Reconfigured,
     Unreadable,
     // It got stronger, or changed in a way that is known to be harmless.
     Gained,
@@ -29,7 +30,7 @@ enum class ChangeKind {
 };
 inline constexpr auto change_kinds = spell<ChangeKind>(
     "change", "lost", "deleted", "lowered", "deferred", "edited", "relaxed", "skipped", "excused", "expected",
-    "unreadable", "gained", "raised", "moved", "configured", "unknown");
+    "reconfigured", "unreadable", "gained", "raised", "moved", "configured", "unknown");
 
 constexpr bool weakens(ChangeKind kind) {
     return kind < ChangeKind::Gained;
@@ -42,6 +43,8 @@ struct Change {
     std::string detail;
     std::uint64_t count = 1;  // Of claims, for Lost, Gained, Skipped and Excused.
     bool is_accepted = false;
+    std::string uses;               // A line for each model that has the case.
+    bool is_told_by_model = false;  // A gain on a case that is new to a model, whose own lines say more.
 
     // "lost quick/Conv#a: ENGINE on gfx942/linux".
     std::string describe() const { return sformat("{} {}: {}", change_kinds[kind], key(), detail); }

@@ -4,6 +4,8 @@
 #include <map>
 
 #include "base/parallel.hpp"
+#include "catalog/model_changes.hpp"
+#include "diff/manifest_diff.hpp"
 #include "diff/moves.hpp"
 
 namespace claimgate {
@@ -75,11 +77,21 @@ ContractDiff diff_contracts(const Base& base, const Discovery& tree, const DiffO
         std::ranges::move(config.changes(), std::back_inserter(diff.changes));
     }
 
+    std::ranges::move(manifest_changes(base, options.tree), std::back_inserter(diff.changes));
+    diff.of_models = describe_changes(*base.found().models, *tree.models);
+
     const std::string base_folder = base.found().tree.string();
     for (Change& change : diff.changes) {
+        change.is_told_by_model = change.kind == ChangeKind::Gained &&
+                                  !uses_of(*tree.models, change.key()).empty() &&
+                                  uses_of(*base.found().models, change.key()).empty();
         if (change.kind == ChangeKind::Unknown && change.detail.starts_with(base_folder)) {
             change.detail.replace(0, base_folder.size(), options.base_name);
         }
+    }
+    for (Change& change : diff.changes) {
+        change.uses =
+            uses_of(change.kind == ChangeKind::Deleted ? *base.found().models : *tree.models, change.key());
     }
     std::ranges::sort(diff.changes, {}, [](const Change& change) {
         return std::tie(change.kind, change.subject, change.id, change.detail);

@@ -18,8 +18,9 @@ struct DiffOptions {
 struct ContractDiff {
     std::uint64_t base_bundles = 0;
     std::uint64_t bundles = 0;
-    std::vector<Change> changes;       // By kind, then by key.
-    std::vector<std::string> reasons;  // For the weakenings that were accepted.
+    std::vector<Change> changes;         // By kind, then by key.
+    std::vector<std::string> reasons;    // For the weakenings that were accepted.
+    std::vector<std::string> of_models;  // What changed in each.
 
     bool is_weaker() const { return !changes.empty() && weakens(changes.front().kind); }
     // No weakening is left that was not accepted.

@@ -23,6 +23,7 @@ std::string told(ChangeKind kind, std::uint64_t count) {
         {"claim", "now skipped"},
         {"claim", "now expected to fail"},
         {"expected failure", "added"},
+        {"edit", "of the manifest that may check less"},
         {"bundle or case", "no longer readable"},
         {"claim", "gained"},
         {"level", "raised"},
@@ -62,9 +63,18 @@ std::string advice(const ContractDiff& diff) {
 
 std::string as_text(const ContractDiff& diff, const std::string& base_name) {
     std::string text;
+    for (const std::string& line : diff.of_models) {
+        text += printable(line) + '\n';
+    }
+    text += diff.of_models.empty() ? "" : "\n";
     for (const Change& change : diff.changes) {
-        text += printable(sformat("{:<10} {}: {}{}", change_kinds[change.kind], change.key(), change.detail,
-                                  change.is_accepted ? " (accepted)" : ""));
+        if (change.is_told_by_model) {
+            continue;
+        }
+        text += printable(
+            sformat("{:<10} {}: {}{}{}", change_kinds[change.kind], change.key(), change.detail,
+                    change.uses.empty() ? "" : sformat(" [{}]", join(split(change.uses, '\n'), "; ")),
+                    change.is_accepted ? " (accepted)" : ""));
         text += '\n';
     }
     for (const std::string& reason : diff.reasons) {
@@ -83,6 +93,9 @@ std::vector<Row> rows_of(const ContractDiff& diff) {
     std::vector<Row> rows;
     std::map<std::tuple<ChangeKind, std::string_view, std::string_view, bool>, std::size_t> row_of;
     for (const Change& change : diff.changes) {
+        if (change.is_told_by_model) {
+            continue;
+        }
         const auto [known, is_new] =
             row_of.try_emplace({change.kind, change.subject, change.detail, change.is_accepted}, rows.size());
         Row& row = is_new ? rows.emplace_back(Row{&change}) : rows[known->second];
@@ -110,6 +123,11 @@ std::string table_row(const Row& row) {
 }
 
 std::string as_markdown(const ContractDiff& diff, const std::string& base_name) {
+    std::string lead;
+    for (const std::string& line : diff.of_models) {
+        lead += lead.size() < max_table_size / 4 ? sformat("- {}\n", markdown::text(line)) : "";
+    }
+    lead += lead.empty() ? "" : "\n";
     std::string body;
     for (const std::string& reason : diff.reasons) {
         body += sformat("\nAccepted, because: {}\n", markdown::text(reason));
@@ -118,15 +136,15 @@ std::string as_markdown(const ContractDiff& diff, const std::string& base_name) 
     body += rows.empty() ? "" : '\n' + markdown::header({"Change", "Bundle", "Cases", "Detail"});
     for (std::size_t i = 0; i < rows.size(); ++i) {
         const std::string row = table_row(rows[i]);
-        if (body.size() + row.size() > max_table_size) {
+        if (lead.size() + body.size() + row.size() > max_table_size) {
             body += sformat("\n{} left out; `claimgate diff` prints everything as text.\n",
                             counted(rows.size() - i, "more row"));
             break;
         }
         body += row;
     }
-    return sformat("### Support claims\n\n{}{}\n{}", verdict(diff, markdown::code(base_name)), advice(diff),
-                   body);
+    return sformat("### Support claims\n\n{}{}{}\n{}", lead, verdict(diff, markdown::code(base_name)),
+                   advice(diff), body);
 }
 
 }  // namespace

@@ -1,6 +1,7 @@
 #include "gate/bundle_plan.hpp"
 
 #include "gate/expected_failures.hpp"
+#include "gate/known_faults.hpp"
 #include "gate/ladder.hpp"
 #include "graph/native.hpp"
 #include "results/notes.hpp"
@@ -54,7 +55,7 @@ BundlePlan::BundlePlan(const Bundle& bundle, const GateOptions& options, const I
 }
 
 bool BundlePlan::open() {
-    if (!bundle_.is_sweep() && !options_.selection.filter.matches(bundle_.test_name_of(""))) {
+    if (!bundle_.is_sweep() && !options_.selection.includes(bundle_, "")) {
         return false;
     }
     try {
@@ -76,13 +77,13 @@ bool BundlePlan::open() {
 
 bool BundlePlan::is_selected(std::string_view case_id) {
     const NameFilter& filter = options_.selection.filter;
-    if (filter.text().empty()) {
+    if (!options_.selection.leaves_out_cases()) {
         return true;
     }
-    const std::string test_name = bundle_.test_name_of(case_id);
-    if (!filter.matches(test_name)) {
+    if (!options_.selection.includes(bundle_, case_id)) {
         return false;
     }
+    const std::string test_name = bundle_.test_name_of(case_id);
     for (const std::string& pattern : filter.wanted()) {
         if (glob_matches(pattern, test_name)) {
             findings_.matched_patterns.insert(pattern);
@@ -120,7 +121,7 @@ void BundlePlan::read_claims() {
     try {
         sidecar_.emplace(bundle_.sidecar_file());
     } catch (const Error& error) {
-        if (findings_.selected_cases > 0 || options_.selection.filter.text().empty()) {
+        if (findings_.selected_cases > 0 || !options_.selection.leaves_out_cases()) {
             fault("", Outcome::BadSidecar, error.what());
         }
         return;
@@ -201,6 +202,7 @@ std::vector<Record> BundlePlan::run(const Batch& batch, const Fleet& fleet) cons
             Record record = std::move(*attempt++).record();
             std::ranges::copy(notes, std::back_inserter(record.checks.notes));
             apply_expected_failures(record, engine, options_.configs.of(engine.info.name));
+            name_known_fault(record, subject.loaded.graph, engine);
             add(std::move(record));
         }
     }

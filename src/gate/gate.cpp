@@ -15,6 +15,7 @@ class TreeRun {
 public:
     TreeRun(const Discovery& tree, const Fleet& fleet, const GateOptions& options, const GateEvents& events)
         : tree_(tree), fleet_(fleet), options_(options), events_(events) {
+        options.selection.check_model(*tree.models);
         std::ranges::transform(tree.warnings, std::back_inserter(survey_.warnings), &Error::what);
         for (const Bundle& bundle : tree.bundles) {
             if (options.selection.may_include(bundle)) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "host/plugin_files.hpp"
+#include "host/plugin_setup.hpp"
 #include "os/paths.hpp"
 #include "os/system.hpp"
 #include "results/log_text.hpp"
@@ -94,19 +95,12 @@ void Fleet::load_plugins(const FleetOptions& options) {
         }
         libraries.push_back({path});
     }
-    WorkerOptions worker{.open = OpenRequest{.device_index = options.device_index,
-                                             .threads = options.threads,
-                                             .only_engines = options.only_engines,
-                                             .test_engine = options.engine.value_or("")},
-                         .python = options.python,
-                         .timeout = std::chrono::duration<double>(options.timeout_seconds)};
-    if (log_) {
-        worker.on_output = [this](std::string_view text) { log(text); };
-    }
-
     std::optional<PluginNotLoaded> failure;
     for (const fs::path& file : plugin_files(options)) {
-        worker.open.plugin_file = file.string();
+        WorkerOptions worker = worker_options_for(file, options);
+        if (log_) {
+            worker.on_output = [this](std::string_view text) { log(text); };
+        }
         try {
             auto plugin = load_with_any_of(libraries, worker);
             plugins_.push_back(plugin ? std::move(plugin) : std::make_unique<Plugin>(worker));

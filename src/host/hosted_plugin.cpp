@@ -18,6 +18,12 @@ std::string text_of(const char* text) {
     return text != nullptr ? std::string(text, ::strnlen(text, protocol::max_text)) : std::string();
 }
 
+std::vector<const char*> ended_by_null(const std::vector<std::string>& words) {
+    std::vector<const char*> list(words.size() + 1);
+    std::ranges::transform(words, list.begin(), &std::string::c_str);
+    return list;
+}
+
 // Nothing if the library is not one of our plugins at all.
 std::optional<claimgate_plugin> table_of(const os::SharedLibrary& library) {
     const auto entry = library.find<decltype(claimgate_get_plugin)>("claimgate_get_plugin");
@@ -89,15 +95,16 @@ void HostedPlugin::load(const OpenRequest& request, claimgate_open_options& opti
 }
 
 OpenAnswer HostedPlugin::open(const OpenRequest& request) {
-    std::vector<const char*> only_engines(request.only_engines.size() + 1);
-    std::ranges::transform(request.only_engines, only_engines.begin(), &std::string::c_str);
+    const std::vector<const char*> only_engines = ended_by_null(request.only_engines);
+    const std::vector<const char*> engine_options = ended_by_null(request.engine_options);
     claimgate_open_options options{
         .struct_size = sizeof options,
         .device_index = request.device_index,
         .threads = request.threads,
         .library_path = request.library_path.empty() ? nullptr : request.library_path.c_str(),
         .only_engines = request.only_engines.empty() ? nullptr : only_engines.data(),
-        .test_engine = request.test_engine.empty() ? nullptr : request.test_engine.c_str()};
+        .test_engine = request.test_engine.empty() ? nullptr : request.test_engine.c_str(),
+        .engine_options = request.engine_options.empty() ? nullptr : engine_options.data()};
     try {
         load(request, options);
     } catch (const std::exception& failure) {
@@ -107,6 +114,9 @@ OpenAnswer HostedPlugin::open(const OpenRequest& request) {
     is_open_ = status == Status::Ok;
     if (is_open_) {
         check_engines();
+    }
+    if (is_open_ && !request.engine_options.empty() && info_.settings.empty()) {
+        return {Status::Error, "it takes no options, but was given " + join(request.engine_options, ", ")};
     }
     for (EngineInfo& engine : info_.engines) {
         engine.version = engine.version.empty() ? info_.library_version : engine.version;
@@ -282,6 +292,7 @@ void HostedPlugin::describe_session(const claimgate_session_info* given) {
         info_.library_version = text_of(info->library_version);
         info_.rocm_version = text_of(info->rocm_version);
         info_.max_workers = info->max_workers;
+        info_.settings = text_of(info->settings);
     }
 }
 

@@ -39,6 +39,7 @@ struct OpenRequest {
     std::int32_t threads = 1;
     std::vector<std::string> only_engines;  // None means all.
     std::string test_engine;
+    std::vector<std::string> engine_options;
 };
 
 // Where one tensor lies in the shared memory.

@@ -13,7 +13,7 @@ namespace claimgate {
 namespace {
 
 // Never default plugins, since they take an interpreter and seconds to start.
-constexpr std::array<std::string_view, 2> python_plugins{"pinned", "pytorch"};
+constexpr std::array<std::string_view, 3> python_plugins{"openvino", "pinned", "pytorch"};
 
 }  // namespace
 
@@ -63,7 +63,7 @@ fs::path find_plugin(const std::string& article) {
     }
     for (const std::string_view name : python_plugins) {
         if (short_names.emplace_back(name) == article) {
-            return python_folder() / sformat("{}.py", name);
+            return python_folder() / "plugins" / sformat("{}.py", name);
         }
     }
     if (std::error_code ignored; fs::is_regular_file(article, ignored)) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "host/plugin_files.hpp"
+#include "host/plugin_setup.hpp"
 #include "host/worker_main.hpp"
 #include "os/system.hpp"
 
@@ -64,6 +65,7 @@ Worker::Worker(const WorkerOptions& options)
         throw PluginNotLoaded(options.open.plugin_file, answer.status, reason);
     }
     plugin_ = std::move(answer.plugin);
+    apply_setup(options.setup, plugin_);
 }
 
 Worker::~Worker() {

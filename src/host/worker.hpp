@@ -9,6 +9,7 @@
 #include "host/protocol.hpp"
 #include "os/process.hpp"
 #include "os/shared_memory.hpp"
+#include "results/run_info.hpp"
 
 namespace claimgate {
 
@@ -18,6 +19,7 @@ struct WorkerOptions {
     std::chrono::duration<double> timeout{300};  // For each request.
     // Given all that the engine prints, from any thread, in whole lines where it can be.
     std::function<void(std::string_view)> on_output;
+    PluginSetup setup;  // What `open` was made from.
 };
 
 class PluginNotLoaded : public Error {

@@ -35,6 +35,7 @@ struct Candidate {
     Depth depth;
     double arithmetic = 0;  // Multiply-adds, or else results.
     UserFiles files;
+    std::string node;  // The name of its last node, or of its call. Empty for a whole model.
 };
 
 // Nodes of models, lines of logs and graph files.

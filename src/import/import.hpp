@@ -1,31 +1,35 @@
 #pragma once
 
+#include <functional>
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
 #include "catalog/level.hpp"
 #include "catalog/selection.hpp"
+#include "config/sizes.hpp"
 #include "import/findings.hpp"
 
 // Turns models, logs and graphs into cases of a tree. docs/import.md says what becomes what.
 namespace claimgate::importing {
 
 struct ReadOptions {
-    // The extents of a model's symbolic dimensions. It is read once for each combination.
-    std::map<std::string, Dims> dims;
+    Sizes sizes;  // A model is read once for each combination.
     bool skip_malformed_lines = false;
     std::optional<std::string> python;  // The interpreter that has the onnx package.
     // What a whole model runs on. Otherwise its weights are its own, and its inputs are seeded.
     bool seeds_weights = false;
     fs::path inputs;
+    std::function<void(double share, const std::string& file)> on_progress;  // Within one model.
 };
 
 struct Input {
     std::string description;  // Such as "net.onnx: an ONNX model".
     std::string name;         // Of the folders that its cases go to.
     Findings findings;
+    std::string plugin;  // The one that runs such work.
 };
 
 // Each path is a file, a folder to search, or "-" for standard input. Throws an Error for one that is
@@ -37,6 +41,10 @@ struct Destination {
     Tier tier = Tier::Quick;
     std::optional<Level> level;  // Otherwise the highest at which each graph can be checked.
     bool only_checks = false;    // Whether to work out what would be added, and write nothing.
+    std::string generator = "claimgate import";
+    // The keys of cases to delete with their claims, if no input has them, and they are as this generator
+    // made them.
+    std::set<std::string> prunable;
 };
 
 struct Imported {
@@ -48,12 +56,19 @@ struct Imported {
     std::vector<std::string> warnings;
     // The level of each candidate's case in the tree. One that a check finds missing has none.
     std::map<const Candidate*, Level> levels;
+    std::map<const Candidate*, std::string> keys;  // Of that case, even if it is missing.
+    struct Pruned {
+        std::string key;
+        std::string test_name;
+        std::uint64_t claims = 0;
+    };
+    std::vector<Pruned> pruned;
 
     std::uint64_t new_case_count() const;
 };
 
-// Adds each graph that the tree lacks, and changes nothing that it has. If this throws, the tree is as
-// it was.
+// Adds each graph that the tree lacks, and changes nothing that it has but what is prunable. If this throws,
+// the tree is as it was.
 Imported add_to_tree(const std::vector<Input>& inputs, const Destination& destination);
 
 }  // namespace claimgate::importing

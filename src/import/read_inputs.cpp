@@ -92,6 +92,13 @@ Candidate graph_file(const fs::path& file) {
     return candidate;
 }
 
+std::string plugin_for(std::string_view kinds) {
+    if (glob_matches("*ONNX*", kinds)) {
+        return "onnxruntime";
+    }
+    return glob_matches("*MIOpen*", kinds) || glob_matches("*hipDNN*", kinds) ? "hipdnn" : "onednn";
+}
+
 class InputReader {
 public:
     explicit InputReader(const ReadOptions& options) : options_(options) {}
@@ -112,16 +119,17 @@ public:
                                      : "this is no ONNX model or hipDNN graph, and has no line of a oneDNN "
                                        "verbose log, no benchdnn problem and no MIOpenDriver command");
         }
-        return {sformat("{}: {}", shown, join(kinds_, " and ")), plain_name(path == "-" ? "" : name_of(path)),
-                std::move(findings_)};
+        const std::string kinds = join(kinds_, " and ");
+        return {sformat("{}: {}", shown, kinds), plain_name(path == "-" ? "" : name_of(path)),
+                std::move(findings_), plugin_for(kinds)};
     }
 
     void check_dims_were_used() const {
-        for (const auto& [name, extents] : options_.dims) {
-            if (!onnx_.bound_dims.contains(name)) {
+        for (const auto& [name, dimension] : options_.sizes.dimensions) {
+            if (!onnx_.bound_dims.contains(name) && !options_.sizes.is_read(name)) {
                 throw Error(
                     sformat("--dim {}={}: no model has an input with a symbolic dimension of that name", name,
-                            join(extents, ",")));
+                            join(dimension.values, ",")));
             }
         }
     }
@@ -166,11 +174,15 @@ private:
     }
 
     void read_model(const fs::path& file, std::string_view kind) {
-        kinds_.insert(onnx_.read(file, name_of(file), findings_) ? "ONNX test cases" : kind);
+        const bool is_test = onnx_.read_test(file, name_of(file), findings_);
+        if (!is_test) {
+            onnx_.read_model(file, options_.sizes.combinations(), options_, findings_);
+        }
+        kinds_.insert(is_test ? "ONNX test cases" : kind);
     }
 
     const ReadOptions& options_;
-    OnnxReader onnx_{options_};
+    OnnxReader onnx_{options_.python};
     Findings findings_;
     std::set<std::string_view> kinds_;
 };

@@ -55,11 +55,16 @@ void FailureGroups::print(const Console& console, const FailureText& text, Style
     for (const Group& group : groups_) {
         std::vector<Detail> details = text.details(group.first);
         if (const std::uint64_t others = group.size - 1; others > 0) {
+            std::vector<std::string> lines = group.next_keys;
+            for (std::string& line : lines) {
+                const std::string uses = uses_of(*text.models, line);
+                line += uses.empty() ? "" : "\n  " + join(split(uses, '\n'), "\n  ");
+            }
             const std::string_view rest = others > keys_listed ? "\n... (--results FILE lists them all)" : "";
             details.insert(details.end() - 1,
                            {"also", sformat("{}{}:\n{}{}", counted(others, "more case"),
                                             group.is_mixed ? ", whose causes may differ" : " like it",
-                                            join(group.next_keys, "\n"), rest)});
+                                            join(lines, "\n"), rest)});
         }
         print_failure(console, style, word, group.first.outcome, details);
     }

@@ -10,9 +10,13 @@ Detail runbook(Outcome outcome) {
 }  // namespace
 
 std::vector<Detail> FailureText::details(const Record& record) const {
-    std::vector<Detail> details{{"case", record.key}, {"source", record.imported_from}};
+    // A case keeps the source of whichever model had it first.
+    const std::string uses = uses_of(*models, record.key);
+    std::vector<Detail> details{
+        {"case", record.key}, {"model", uses}, {"source", uses.empty() ? record.imported_from : ""}};
     if (!record.engine.empty()) {
-        details.push_back({"engine", sformat("{} on {}", record.engine, record.target.describe())});
+        const std::string cpu = record.cpu_in_family.empty() ? "" : sformat(" ({})", record.cpu_in_family);
+        details.push_back({"engine", sformat("{} on {}{}", record.engine, record.target.describe(), cpu)});
         details.push_back(
             {"rung", sformat("{} (the case's level is {})", levels[record.rung], levels[record.level])});
         details.push_back(

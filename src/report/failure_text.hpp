@@ -20,6 +20,8 @@ struct FailureText {
     // A command of claimgate's, such as "run", on just this record's case.
     std::function<std::string(std::string_view command, const Record&)> command_for;
 
+    std::shared_ptr<const Models> models = std::make_shared<Models>();
+
     // The last one is the runbook's anchor.
     std::vector<Detail> details(const Record& record) const;
     static std::vector<Detail> details(const GuardFailure& failure);

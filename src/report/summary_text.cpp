@@ -18,6 +18,9 @@ std::string scope_of(const RunInfo& run, const Summary& summary) {
     if (!selection.filter.text().empty()) {
         scope += sformat(", filter {}", selection.filter.text());
     }
+    if (!selection.model.empty()) {
+        scope += sformat(", model {}", selection.model);
+    }
     if (selection.shard.count > 1) {
         scope += sformat(", shard {} of {}", selection.shard.describe(),
                          counted(summary.survey.selected_cases, "case"));
@@ -47,16 +50,29 @@ std::uint64_t reached(const Tally& tally, Level level) {
     return count;
 }
 
-void print_engines(const Console& console, const Tally& tally) {
+// A row for each engine, and then one for each model on each engine.
+void print_engines(const Console& console, const Tally& tally, const ModelTallies& models) {
     std::vector<std::vector<std::string>> rows{{"engine", "target", "claims held"}};
+    std::vector<const EngineTally*> counts;
+    const auto add_row = [&](const std::string& name, const std::string& target, const EngineTally& own) {
+        rows.push_back(
+            {name, target, sformat("{} of {}", with_commas(own.claims_held), with_commas(own.claims))});
+        counts.push_back(&own);
+    };
     for (const EngineTally& engine : tally.engines) {
-        rows.push_back({engine.engine, engine.target.describe(),
-                        sformat("{} of {}", with_commas(engine.claims_held), with_commas(engine.claims))});
+        add_row(engine.engine, engine.target.describe(), engine);
+        for (const auto& [name, of_model] : models.by_name) {
+            for (const EngineTally& own : of_model.engines) {
+                if (own.engine == engine.engine && own.target == engine.target) {
+                    add_row("  " + name, "", own);
+                }
+            }
+        }
     }
     const auto add_column = [&](const char* title, const auto& count_of) {
         rows.front().emplace_back(title);
         for (std::size_t row = 1; row < rows.size(); ++row) {
-            rows[row].push_back(with_commas(std::invoke(count_of, tally.engines[row - 1])));
+            rows[row].push_back(with_commas(std::invoke(count_of, *counts[row - 1])));
         }
     };
     const auto at = [](Level level) {
@@ -139,7 +155,7 @@ std::uint64_t count_of(const notes::Note& note, const Tally& tally) {
 }
 
 // What made the run easier to pass.
-std::vector<std::string> liberties_of(const Tally& tally) {
+std::vector<std::string> liberties_of(const Tally& tally, const ModelTallies& models) {
     std::vector<std::string> liberties;
     const auto add = [&](std::uint64_t count, std::string_view what) {
         if (count > 0) {
@@ -161,6 +177,20 @@ std::vector<std::string> liberties_of(const Tally& tally) {
     add(tally.without_stored_data.count, "without their stored data");
     add(tally.with_ignored_data.count, "with stored data that git ignores");
     add(tally.with_unknown_form.count, "with a native form passed over");
+    std::uint64_t for_a_family = 0;
+    std::set<std::string> cpus;
+    for (const EngineTally& engine : tally.engines) {
+        for_a_family += engine.cpus_in_family.empty() ? 0 : engine.claims;
+        cpus.insert(engine.cpus_in_family.begin(), engine.cpus_in_family.end());
+    }
+    add(for_a_family, "claimed for a family of CPUs and checked on " + printable(join(cpus, " or ")));
+    std::uint64_t left_out = 0;
+    for (const auto& [name, of_model] : models.by_name) {
+        for (const auto& [op, count] : models.models.at(name).left_out) {
+            left_out += count;
+        }
+    }
+    add(left_out, "of the models' ops with no case");
     return liberties;
 }
 
@@ -187,7 +217,8 @@ std::string claims_not_loaded(const RunInfo& run, const Summary& summary) {
                                    join(names, ", "));
 }
 
-std::string verdict_of(const Console& console, const RunInfo& run, const Summary& summary) {
+std::string verdict_of(const Console& console, const RunInfo& run, const Summary& summary,
+                       const ModelTallies& models) {
     const Tally& tally = summary.tally;
     const std::uint64_t claims = tally.total(&EngineTally::claims);
     std::string text = claims == 0
@@ -204,7 +235,7 @@ std::string verdict_of(const Console& console, const RunInfo& run, const Summary
                     with_commas(reached(tally, Level::Full)), ran > 0 ? with_commas(ran) + " only ran, " : "",
                     with_commas(reached(tally, Level::Buildable)),
                     with_commas(reached(tally, Level::Applicability)));
-    if (const std::vector<std::string> liberties = liberties_of(tally); !liberties.empty()) {
+    if (const std::vector<std::string> liberties = liberties_of(tally, models); !liberties.empty()) {
         text += "; " + join(liberties, ", ");
     }
     text += claims_not_loaded(run, summary);
@@ -221,14 +252,14 @@ std::string verdict_of(const Console& console, const RunInfo& run, const Summary
 }  // namespace
 
 void print_summary(const Console& console, const RunInfo& run, const Summary& summary,
-                   const std::vector<std::string>& remarks) {
+                   const std::vector<std::string>& remarks, const ModelTallies& models) {
     console.line();
     console.line(console.styled(Style::Bold, printable(scope_of(run, summary))));
     for (const PluginInfo& plugin : run.plugins) {
         console.safe_lines(describe(plugin), "  ", "  ");
     }
     print_rules(console, run);
-    print_engines(console, summary.tally);
+    print_engines(console, summary.tally, models);
     print_outcomes(console, summary.tally);
     print_notes(console, summary.tally);
     console.line();
@@ -241,7 +272,7 @@ void print_summary(const Console& console, const RunInfo& run, const Summary& su
     for (const std::string& remark : remarks) {
         console.safe_lines(remark, "", "  ");
     }
-    console.line(verdict_of(console, run, summary));
+    console.line(verdict_of(console, run, summary, models));
 }
 
 }  // namespace claimgate

@@ -1,6 +1,5 @@
 #include "report/terminal.hpp"
 
-#include "os/system.hpp"
 #include "report/summary_text.hpp"
 
 namespace claimgate {
@@ -26,40 +25,25 @@ Terminal::Terminal(RunInfo run, FailureText text, Options options)
       text_(std::move(text)),
       options_(options),
       console_(stdout, options.colour),
-      has_bar_(options.progress_bar && console_.width() && !os::environment_variable("CI")) {}
+      progress_(stdout, options.progress_bar) {}
 
 void Terminal::progress(double share_done, const Tally& tally) {
-    const auto now = Clock::now();
-    if (now - last_progress_ < (has_bar_ ? 100ms : 10s)) {
-        return;
-    }
-    last_progress_ = now;
-    const std::string state =
-        sformat("{:3.0f}%  {}, {} failed, {} s", 100 * share_done, counted(tally.cases, "case"),
-                with_commas(tally.failures), (now - start_) / 1s);
-    if (has_bar_) {
-        constexpr int cells = 30;
-        console_.status(sformat("[{:{}}] {}", std::string(static_cast<std::size_t>(cells * share_done), '='),
-                                cells, state));
-        bar_is_shown_ = true;
-    } else {
-        console_.line(state);
-        console_.flush();
-    }
-}
-
-void Terminal::hide_bar() {
-    if (std::exchange(bar_is_shown_, false)) {
-        console_.status("");
-    }
+    progress_.show(share_done,
+                   sformat("{}, {} failed", counted(tally.cases, "case"), with_commas(tally.failures)));
 }
 
 void Terminal::add(const Record& record) {
+    for (const auto& [name, index] : *text_.models) {
+        if (index.cases.contains(record.key) &&
+            (run_.selection.model.empty() || run_.selection.model == name)) {
+            by_model_[name].add(record);
+        }
+    }
     if (record.fails) {
         failed_.add(record);
         // A job that is killed at its time limit never prints the summary.
         if (++failures_ <= failures_announced && Clock::now() - start_ > 2s) {
-            hide_bar();
+            progress_.hide();
             console_.line(sformat("{} {} {}", console_.styled(Style::Red, info(record.outcome).id),
                                   printable(record.key), printable(record.engine)));
             console_.flush();
@@ -72,7 +56,7 @@ void Terminal::add(const Record& record) {
 }
 
 void Terminal::finish(const Summary& summary) {
-    hide_bar();
+    progress_.hide();
     forgiven_.print(console_, text_, Style::Yellow, "NOTE");
     failed_.print(console_, text_, Style::Red, "FAIL");
     for (const GuardFailure& guard : summary.guards) {
@@ -88,7 +72,7 @@ void Terminal::finish(const Summary& summary) {
             console_.line(sformat("  ... and {} more", with_commas(all - unclaimed_.size())));
         }
     }
-    print_summary(console_, run_, summary, remarks_);
+    print_summary(console_, run_, summary, remarks_, {*text_.models, by_model_});
     console_.flush();
 }
 

@@ -3,6 +3,7 @@
 #include <chrono>
 
 #include "report/failure_groups.hpp"
+#include "report/progress.hpp"
 #include "results/sink.hpp"
 
 namespace claimgate {
@@ -17,7 +18,6 @@ public:
     };
 
     Terminal(RunInfo run, FailureText text, Options options);
-    ~Terminal() override { hide_bar(); }
 
     void progress(double share_done, const Tally& tally);
     void add(const Record& record) override;
@@ -27,16 +27,14 @@ public:
 
 private:
     using Clock = std::chrono::steady_clock;
-    void hide_bar();
 
     RunInfo run_;
     FailureText text_;
     Options options_;
     Console console_;
-    bool has_bar_;
-    bool bar_is_shown_ = false;
+    Progress progress_;
     Clock::time_point start_ = Clock::now();
-    Clock::time_point last_progress_ = start_;
+    std::map<std::string, Tally> by_model_;
     std::uint64_t failures_ = 0;
     FailureGroups failed_;
     FailureGroups forgiven_;

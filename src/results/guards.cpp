@@ -12,7 +12,7 @@ std::string why_no_query(const RunInfo& run, const Tally& tally) {
         return "no engine is loaded";
     }
     if (tally.cases == 0) {
-        const bool narrowed = !run.selection.filter.text().empty() || run.selection.tier;
+        const bool narrowed = run.selection.leaves_out_cases() || run.selection.tier;
         return (narrowed ? "the filter or tier selects no case of " : "there is no case in ") + run.tree;
     }
     return sformat("{} gave no verdict on any of {}", run.fleet.engine.value_or("the engines"),

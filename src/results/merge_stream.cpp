@@ -21,14 +21,13 @@ auto place_in_tree(const Record& record) {
 
 std::vector<std::string> selected_keys(const Bundle& bundle, const Selection& selection) {
     std::vector<std::string> keys;
-    if (!selection.may_include(bundle) ||
-        (!bundle.is_sweep() && !selection.filter.matches(bundle.test_name_of("")))) {
+    if (!selection.may_include(bundle) || (!bundle.is_sweep() && !selection.includes(bundle, ""))) {
         return keys;
     }
     try {
         const OpenBundle open(bundle);
         for (const CaseEntry& entry : open.entries()) {
-            if (selection.filter.matches(bundle.test_name_of(entry.id))) {
+            if (selection.includes(bundle, entry.id)) {
                 keys.push_back(bundle.key_of(entry.id));
             }
         }

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <algorithm>
+#include <array>
 #include <cstdint>
 #include <string>
 #include <vector>
@@ -8,6 +10,12 @@
 
 // What a plugin says of itself when it opens, and results files keep.
 namespace claimgate {
+
+inline constexpr std::array<std::string_view, 2> cpu_families{"x86_64", "aarch64"};
+
+inline bool is_cpu_family(std::string_view arch) {
+    return std::ranges::count(cpu_families, arch) > 0;
+}
 
 struct EngineInfo {
     std::string name;
@@ -18,8 +26,12 @@ struct EngineInfo {
     std::uint64_t takes = 0;  // A claimgate_buffer_kinds.
     std::string version;      // Its own, or else that of its plugin's library.
 
-    // As claims spell it.
+    // As claims spell it. For a family of CPUs, the raw arch is "FAMILY:CPU".
     std::string arch() const { return raw_arch.substr(0, raw_arch.find(':')); }
+    // Empty unless its claims are for a family.
+    std::string cpu_in_family() const {
+        return is_cpu_family(arch()) && raw_arch != arch() ? raw_arch.substr(arch().size() + 1) : "";
+    }
     bool operator==(const EngineInfo&) const = default;
 };
 
@@ -33,6 +45,8 @@ struct PluginInfo {
     std::uint32_t max_workers = 0;
     std::vector<EngineInfo> engines;
     std::vector<std::string> left_out;  // The names of those that --only-engine hides.
+    std::string settings;               // Those in force, in the plugin's words.
+    std::vector<std::string> options;   // As the user wrote them.
 };
 
 // "onednn 0.1.0 with /usr/lib/libdnnl.so.2.6 (2.6.3)".
@@ -46,7 +60,7 @@ inline std::string describe(const PluginInfo& plugin) {
         text +=
             engine.version == plugin.library_version ? "" : sformat(", {} {}", engine.name, engine.version);
     }
-    return text;
+    return plugin.settings.empty() ? text : sformat("{}; {}", text, plugin.settings);
 }
 
 }  // namespace claimgate

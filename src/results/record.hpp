@@ -47,6 +47,7 @@ struct Record {
 
     std::string engine;  // Empty for what went wrong before any engine was asked.
     Target target;
+    std::string cpu_in_family;  // What it really ran on, if the target is a family of CPUs.
     bool claimed = false;
 
     Outcome outcome = Outcome::BadCase;

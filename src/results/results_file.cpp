@@ -16,6 +16,8 @@ void write_plugin(json::Writer& out, const PluginInfo& plugin) {
     out.begin_object().field("name", plugin.name).field("version", plugin.version).field("file", plugin.file);
     out.field("library_file", plugin.library_file).field("library_version", plugin.library_version);
     field_if_any(out, "rocm_version", plugin.rocm_version);
+    field_if_any(out, "settings", plugin.settings);
+    field_if_any(out, "options", plugin.options);
     out.key("engines").begin_array();
     for (const EngineInfo& engine : plugin.engines) {
         out.begin_object().field("name", engine.name).field("arch", engine.arch());
@@ -27,6 +29,8 @@ void write_plugin(json::Writer& out, const PluginInfo& plugin) {
 void write_fleet(json::Writer& out, const FleetOptions& fleet) {
     out.field("test_articles", fleet.articles).field("test_engine", fleet.engine);
     field_if_any(out, "only_engines", fleet.only_engines);
+    field_if_any(out, "engine_options", fleet.engine_options);
+    field_if_any(out, "arch_family", fleet.arch_family.value_or(""));
     out.field("test_config", fleet.config ? std::optional(fleet.config->string()) : std::nullopt);
     out.key("limits").begin_object().field("timeout_seconds", fleet.timeout_seconds).end_object();
     out.field("engine_threads", fleet.threads).key("engine_libraries").begin_array();
@@ -43,6 +47,7 @@ std::string header_line(const RunInfo& run) {
     out.field("tree", run.tree).field("tree_hash", run.tree_hash).field("filter", selection.filter.text());
     out.field("tier", selection.tier ? std::optional(tiers[*selection.tier]) : std::nullopt);
     out.field("shard", selection.shard.number).field("shards", selection.shard.count);
+    field_if_any(out, "model", selection.model);
     write_fleet(out, run.fleet);
     out.field("mode", modes[run.mode]).field("max_level", levels[run.max_level]);
     out.field("verification_flags", run.verification_flags).field("enforce", run.enforce);
@@ -90,6 +95,7 @@ std::string ResultsFile::result_line(const Record& record) {
         out.field("level", levels[record.level]).field("rung", levels[record.rung]);
         out.field("cleared", record.cleared ? std::optional(levels[*record.cleared]) : std::nullopt);
     }
+    field_if_any(out, "cpu", record.cpu_in_family);
     field_if_any(out, "graph_hash", record.graph_hash);
     field_if_any(out, "ops", record.ops);
     field_if_any(out, "imported_from", record.imported_from);

@@ -43,7 +43,9 @@ PluginInfo read_plugin(const json::Value& source) {
                       .version = text(source, "version"),
                       .library_file = text(source, "library_file"),
                       .library_version = text(source, "library_version"),
-                      .rocm_version = source.text("rocm_version")};
+                      .rocm_version = source.text("rocm_version"),
+                      .settings = source.text("settings"),
+                      .options = texts(source.given("options"))};
     for (const json::Value& engine : source["engines"].items()) {
         plugin.engines.push_back(
             {.name = text(engine, "name"),
@@ -77,14 +79,17 @@ RunInfo read_header(const json::Value& header) {
     RunInfo run{.tree = text(header, "tree"),
                 .tree_hash = text(header, "tree_hash"),
                 .selection = Selection{.filter = NameFilter(text(header, "filter")),
-                                       .shard = {header["shard"].integer(), header["shards"].integer()}},
+                                       .shard = {header["shard"].integer(), header["shards"].integer()},
+                                       .model = header.text("model")},
                 .mode = header["mode"].word(modes),
                 .fleet = FleetOptions{.articles = texts(&header["test_articles"]),
                                       .engine = optional_text(header, "test_engine"),
                                       .only_engines = texts(header.given("only_engines")),
                                       .libraries = {libraries.begin(), libraries.end()},
                                       .config = optional_text(header, "test_config"),
-                                      .threads = static_cast<int>(header["engine_threads"].integer())},
+                                      .threads = static_cast<int>(header["engine_threads"].integer()),
+                                      .engine_options = texts(header.given("engine_options")),
+                                      .arch_family = optional_text(header, "arch_family")},
                 .max_level = header["max_level"].word(levels),
                 .verification_flags = texts(&header["verification_flags"]),
                 .allowances = texts(header.given("allowances")),
@@ -160,6 +165,7 @@ Record read_record(const json::Value& source) {
     }
     if (!record.engine.empty()) {
         record.target = target_of(source);
+        record.cpu_in_family = source.text("cpu");
         record.claimed = source["claimed"].boolean();
         record.support = source["verdict"].word(supports);
         record.held = source["held"].word(held_words);

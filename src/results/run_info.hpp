@@ -12,6 +12,15 @@
 
 namespace claimgate {
 
+// How the user runs one plugin's library.
+struct PluginSetup {
+    std::vector<std::string> options;  // Each is KEY=VALUE.
+    std::string arch_family;           // If set, one set of claims serves every CPU of that family.
+    std::vector<std::string> engines;  // None means all.
+    std::optional<fs::path> library;
+    fs::path folder;  // Where a value that starts with ./ or ../ is found from.
+};
+
 struct FleetOptions {
     std::vector<std::string> articles;  // None means the default plugins.
     std::optional<std::string> engine;
@@ -24,6 +33,10 @@ struct FleetOptions {
     // Not derived from the number of jobs, since an engine may pick its kernel by its threads.
     int threads = 1;
     double timeout_seconds = 300;
+    // The manifest's, by plugin. The flags below are laid over them.
+    std::map<std::string, PluginSetup> setups;
+    std::vector<std::string> engine_options;  // Each is KEY=VALUE, or PLUGIN:KEY=VALUE.
+    std::optional<std::string> arch_family;
 };
 
 // Which engines climb past the query. A: the top-ranked one and any with a claim. B: all. C: the named one.

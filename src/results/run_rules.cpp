@@ -10,9 +10,9 @@ RunRules rules_of(const RunInfo& run) {
     const auto& [tree_path, tree_hash, selection, mode, fleet, max_level, passes, verification_flags,
                  allowances, configs, enforce, strict, platform, plugins, absent_plugins,
                  narrowing_variables] = run;
-    const auto& [filter, tier, shard] = selection;
+    const auto& [filter, tier, shard, model] = selection;
     const auto& [article_paths, engine, only_engines, library_paths, python_path, config_path, engine_log,
-                 device_index, threads, timeout_seconds] = fleet;
+                 device_index, threads, timeout_seconds, setups, engine_options, arch_family] = fleet;
 
     std::vector<std::string> digests;
     for (const auto& [name, config] : configs) {
@@ -21,7 +21,12 @@ RunRules rules_of(const RunInfo& run) {
         }
     }
     std::set<std::string> versions;
+    // Wherever they were given, they end up in each plugin's info. So does a family, in its engines' archs.
+    std::set<std::string> options;
     for (const PluginInfo& plugin : plugins) {
+        for (const std::string& option : plugin.options) {
+            options.insert(sformat("{}:{}", plugin.name, option));
+        }
         versions.insert(sformat("{} {} {}", plugin.name, plugin.version, plugin.library_version));
         for (const EngineInfo& offered : plugin.engines) {
             if (offered.version != plugin.library_version) {
@@ -36,6 +41,8 @@ RunRules rules_of(const RunInfo& run) {
     rules.everywhere["filter"] = filter.text();
     rules.everywhere["tier"] = tier ? tiers[*tier] : "";
     rules.everywhere["engines"] = join(std::views::keys(archs), ", ");
+    rules.everywhere["model"] = model;
+    rules.everywhere["engine options"] = join(options, ", ");
     rules.everywhere["mode"] = sformat("{} {}", modes[mode], engine.value_or(""));
     rules.everywhere["--max-level"] = levels[max_level];
     rules.everywhere["passes"] = join(pass_names.of_all(passes), ",");

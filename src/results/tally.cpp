@@ -29,6 +29,9 @@ bool has_note(const Record& record, const notes::Note& note) {
 void count(EngineTally& tally, const Record& record) {
     const auto one_if = [](bool condition) { return condition ? 1 : 0; };
     const bool resolved = record.support != Support::Unknown;
+    if (!record.cpu_in_family.empty()) {
+        tally.cpus_in_family.insert(record.cpu_in_family);
+    }
     tally.resolved += one_if(resolved);
     tally.claims += one_if(record.claimed);
     tally.claims_checked += one_if(record.claimed && resolved);

@@ -2,6 +2,7 @@
 
 #include <array>
 #include <map>
+#include <set>
 
 #include "catalog/selection.hpp"
 #include "results/record.hpp"
@@ -11,6 +12,7 @@ namespace claimgate {
 struct EngineTally {
     std::string engine;
     Target target;
+    std::set<std::string> cpus_in_family;
 
     std::uint64_t resolved = 0;  // Queries that ended in supported or declined.
     std::uint64_t claims = 0;

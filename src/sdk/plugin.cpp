@@ -98,6 +98,17 @@ Verdict verdict_of(std::uint32_t engine, const std::function<std::string()>& cho
     return verdict;
 }
 
+std::vector<std::pair<std::string, std::string>> engine_options_in(const claimgate_open_options& options) {
+    std::vector<std::pair<std::string, std::string>> found;
+    if (options.struct_size > offsetof(claimgate_open_options, engine_options)) {
+        for (const char* const* each = options.engine_options; each != nullptr && *each != nullptr; ++each) {
+            const std::string_view option = *each;
+            found.emplace_back(option.substr(0, option.find('=')), option.substr(option.find('=') + 1));
+        }
+    }
+    return found;
+}
+
 bool is_wanted(std::string_view engine, const claimgate_open_options& options) {
     if (options.struct_size <= offsetof(claimgate_open_options, only_engines) ||
         options.only_engines == nullptr) {

@@ -46,6 +46,9 @@ Verdict verdict_of(std::uint32_t engine, const std::function<std::string()>& cho
 // Whether the run is about this engine. If not, a query need not give its verdict.
 bool is_wanted(std::string_view engine, const claimgate_open_options& options);
 
+// The user's settings, as keys and values in their order.
+std::vector<std::pair<std::string, std::string>> engine_options_in(const claimgate_open_options& options);
+
 // For claimgate_engine_info.device.
 std::string gpu_name(int device_index);
 

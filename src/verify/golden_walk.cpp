@@ -8,7 +8,7 @@ namespace {
 void walk_bundle(const OpenBundle& open, const Selection& selection, const GoldenVisitor& visitor,
                  const GoldenSink& sink) {
     for (const CaseEntry& entry : open.entries()) {
-        if (!selection.filter.matches(open.bundle().test_name_of(entry.id))) {
+        if (!selection.includes(open.bundle(), entry.id)) {
             continue;
         }
         GoldenResult result;

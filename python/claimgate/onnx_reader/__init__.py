@@ -6,7 +6,7 @@ from pathlib import Path
 import onnx
 
 from claimgate.onnx_reader.evaluate import evaluate
-from claimgate.onnx_reader.load import Loader
+from claimgate.onnx_reader.load import Loader, symbols_in
 from claimgate.onnx_reader.model import Json, Malformed, Model, Reply
 from claimgate.onnx_reader.reproduce import reproduce
 from claimgate.onnx_reader.shapes import ShapeWalk
@@ -31,6 +31,8 @@ def answer(request: Json, attached: list[bytes]) -> Reply:
                 dims = {bytes.fromhex(name): extent for name, extent in request["dims"].items()}
                 loader = Loader(dims, _path(request, "data_set"), _path(request, "inputs"))
                 return _shaped(loader.load(Path(_path(request, "file"))))
+            case "symbols":
+                return {"symbols": symbols_in(Path(_path(request, "file")))}, []
             case "infer":
                 return _shaped(Loader({}).restate(onnx.ModelProto.FromString(attached[0])))
             case "weight":

@@ -84,6 +84,20 @@ def _symbols(value: onnx.ValueInfoProto) -> list[str]:
     ]
 
 
+def symbols_in(file: Path) -> list[dict[str, str]]:
+    """Each symbolic dimension, with the first input that has it."""
+    _parse(file, source := onnx.ModelProto(), "an ONNX model")
+    if not source.HasField("graph"):
+        raise Malformed("it is cut short, or is not an ONNX model: it lacks a graph")
+    graph, found = source.graph, dict[str, str]()
+    weights = {each.name for each in graph.initializer}
+    for values, are_inputs in ((graph.input, True), (graph.output, False), (graph.value_info, False)):
+        for value in values:
+            for symbol in filter(None, [] if value.name in weights else _symbols(value)):
+                found.setdefault(symbol, text(value.name) if are_inputs else "")
+    return [{"name": name, "input": holder} for name, holder in found.items()]
+
+
 def _tensor_in(attribute: AttributeProto) -> TensorProto | None:
     """What a Constant node gives, unless it is sparse or holds text."""
     numbers = {

@@ -58,12 +58,10 @@ std::unique_ptr<Fleet> fleet_with(FleetOptions options, const std::string& build
 class Compare : public Command {
 public:
     void declare(Flags& flags) override {
-        flags
-            .values("input", "TREE | BEFORE.jsonl AFTER.jsonl", inputs_,
-                    "A tree to run on two builds, or the --results of two runs")
-            .required();
-        flags.value("--before", "BUILD", before_, "A library, a plugin file or a Python interpreter");
-        flags.value("--after", "BUILD", after_, "The same, upgraded");
+        flags.values("input", "TREE | BEFORE.jsonl AFTER.jsonl", inputs_,
+                     "A tree to run on two builds (default: the manifest's), or the --results of two runs");
+        flags.value("--before", "BUILD", before_, "A library, a plugin or a Python interpreter");
+        flags.value("--after", "BUILD", after_, "The same, upgraded; or another runtime's plugin");
         flags.value("--max-slowdown", "RATIO", max_slowdown_,
                     "Fail if a case takes over so many times as long (default 2)");
         flags.choice("--format", report_formats, format_, "md suits a pull request");
@@ -76,7 +74,7 @@ public:
         if (inputs_.size() == 2 && !before_ && !after_) {
             return compare_files();
         }
-        if (inputs_.size() != 1 || !before_ || !after_) {
+        if (inputs_.size() > 1 || !before_ || !after_) {
             throw Error("give a tree with --before and --after, or else two results files");
         }
         if (max_slowdown_ < 1) {
@@ -89,6 +87,7 @@ private:
     int compare_files() {
         ResultsReader before(inputs_[0]);
         ResultsReader after(inputs_[1]);
+        changes_.pair_engines(before.run(), after.run());
         while (const std::optional<Record> record = before.next()) {
             changes_.add_before(*record);
         }
@@ -96,14 +95,17 @@ private:
             changes_.add_after(*record);
         }
         changes_.finish();
-        return report(before.run(), after.run(), std::nullopt);
+        std::vector<Error> told_by_the_run;
+        return report(before.run(), after.run(), std::nullopt,
+                      read_models(after.run().tree, disk(), told_by_the_run));
     }
 
     int compare_builds(const std::string& earlier, const std::string& later) {
-        flags_.settle();
-        const Discovery tree = discover(inputs_.front());
+        const fs::path folder = inputs_.empty() ? TreeArgument().get() : inputs_.front();
+        flags_.settle(folder);
+        const Discovery tree = discover(folder);
         os::catch_interrupts();
-        const std::unique_ptr<Fleet> before = fleet_with(flags_.fleet, earlier);
+        std::unique_ptr<Fleet> before = fleet_with(flags_.fleet, earlier);
         std::unique_ptr<Fleet> after;
         try {
             after = fleet_with(flags_.fleet, later);
@@ -114,28 +116,48 @@ private:
             errors.safe_lines(failure.what(), errors.styled(Style::Red, "error: "), "  ");
             return exit_cannot_tell;
         }
-        const RunInfo first = run_on(*before, tree, &search::Changes::add_before);
-        const RunInfo second = run_on(*after, tree, &search::Changes::add_after);
+        changes_.pair_engines(describe_run(folder, *before, flags_.gate),
+                              describe_run(folder, *after, flags_.gate));
+        if (changes_.rivals) {
+            keep_only(before, changes_.rivals->front());
+            keep_only(after, changes_.rivals->back());
+        }
+        const RunInfo first = run_on(*before, tree, earlier, &search::Changes::add_before);
+        const RunInfo second = run_on(*after, tree, later, &search::Changes::add_after);
         changes_.finish();
-        return report(first, second,
-                      search::compare_speeds(tree, {before.get(), after.get()}, flags_.gate.verification,
-                                             max_slowdown_, changes_));
+        Progress progress(stderr);
+        const std::uint64_t timed = search::compare_speeds(
+            tree, {before.get(), after.get()}, flags_.gate.verification, max_slowdown_, changes_, progress);
+        progress.hide();
+        return report(first, second, timed, *tree.models);
     }
 
-    RunInfo run_on(const Fleet& fleet, const Discovery& tree, void (search::Changes::*add)(const Record&)) {
+    static void keep_only(std::unique_ptr<Fleet>& fleet, const std::string& engine) {
+        if (fleet->engines().size() > 1) {
+            FleetOptions options = fleet->options();
+            options.only_engines = {engine};
+            fleet = std::make_unique<Fleet>(options);
+        }
+    }
+
+    RunInfo run_on(const Fleet& fleet, const Discovery& tree, const std::string& build,
+                   void (search::Changes::*add)(const Record&)) {
         GateOptions options = flags_.gate;
         options.configs = load_configs(fleet, tree.tree);
-        run_gate(
-            tree, fleet, options, {[&](const Record& record) {
-                if (!flags_.fleet.engine || record.engine.empty() || record.engine == flags_.fleet.engine) {
-                    (changes_.*add)(record);
-                }
-            }});
+        const auto on_record = [&](const Record& record) {
+            if (!flags_.fleet.engine || record.engine.empty() || record.engine == flags_.fleet.engine) {
+                (changes_.*add)(record);
+            }
+        };
+        Progress progress(stderr);
+        run_gate(tree, fleet, options,
+                 {on_record, [&](double done) { progress.show(done, "running " + build); }});
         return describe_run(tree.tree, fleet, options);
     }
 
-    int report(const RunInfo& before, const RunInfo& after, std::optional<std::uint64_t> timed) const {
-        const search::CompareReport report{changes_, before, after, timed};
+    int report(const RunInfo& before, const RunInfo& after, std::optional<std::uint64_t> timed,
+               const Models& models) const {
+        const search::CompareReport report{changes_, before, after, timed, models};
         format_ == ReportFormat::Text ? report.print_text(Console(stdout))
                                       : report.print_markdown(Console(stdout, false));
         if (changes_.worse() > 0) {
@@ -152,9 +174,9 @@ private:
     search::Changes changes_;
 };
 
-const Registration compare_command({"compare",
-                                    "Show what an upgrade changes: support, results, kernels and speed",
-                                    make<Compare>, "graphs --before old/libdnnl.so --after new/libdnnl.so"});
+const Registration compare_command(
+    {"compare", "Show what an upgrade or another runtime changes: support, results and speed", make<Compare>,
+     "graphs --before old/libdnnl.so --after new/libdnnl.so"});
 
 }  // namespace
 }  // namespace claimgate::cli

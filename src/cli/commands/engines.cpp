@@ -15,8 +15,8 @@ void print_plugin(const Console& out, const PluginInfo& plugin) {
     out.safe_lines(plugin.file, "  ");
     std::vector<std::vector<std::string>> rows{{"engine", "arch", "platform", "device"}};
     for (const EngineInfo& engine : plugin.engines) {
-        std::string device =
-            engine.device.empty() ? "the CPU" : sformat("{} ({})", engine.device, engine.raw_arch);
+        std::string device = engine.device.empty() ? std::string(trim("the CPU " + engine.cpu_in_family()))
+                                                   : sformat("{} ({})", engine.device, engine.raw_arch);
         if (engine.memory_bytes != 0) {
             device += ", " + byte_size(static_cast<double>(engine.memory_bytes));
         }
@@ -67,7 +67,8 @@ private:
         return print_check(Console(stdout), check_plugin(options_));
     }
 
-    int list() const {
+    int list() {
+        follow_manifest(options_, std::nullopt);
         const Fleet fleet(options_);
         load_configs(fleet);  // Only to report a fault in it.
         const Console out(stdout);

@@ -5,6 +5,7 @@
 #include "cli/gate_flags.hpp"
 #include "gate/configuration.hpp"
 #include "os/system.hpp"
+#include "report/progress.hpp"
 #include "search/generate/variation.hpp"
 #include "search/reproducer.hpp"
 #include "search/search_report.hpp"
@@ -83,7 +84,7 @@ public:
 
 private:
     void settle_options() {
-        flags_.settle();
+        flags_.settle(near_);
         if (near_ && !options_.families.empty()) {
             throw Error("--op and --near exclude each other; narrow the tree with --filter");
         }
@@ -117,21 +118,14 @@ private:
         const search::Coverage::Counts& all = explorer.coverage().all;
         const std::uint64_t count =
             count_ ? static_cast<std::uint64_t>(*count_) : std::numeric_limits<std::uint64_t>::max();
-        const double between_reports = console_.width() ? 0.1 : 10;
-        double reported = 0;
+        Progress progress(stdout);
         while (all.tried < count && Deadline::clock::now() < options_.deadline) {
             explorer.run_round(count - all.tried);
-            if (elapsed() - reported > between_reports) {
-                reported = elapsed();
-                const std::string state =
-                    sformat("{:.0f} s: {}, {} verified, {} of failure", reported, counted(all.tried, "graph"),
-                            with_commas(all.verified), counted(explorer.causes().size(), "cause"));
-                console_.width() ? console_.status(state) : console_.line(state);
-                console_.flush();
-            }
-        }
-        if (console_.width()) {
-            console_.status("");
+            const double of_time =
+                elapsed() / std::chrono::duration<double>(options_.deadline - start_).count();
+            progress.show(std::max(of_time, static_cast<double>(all.tried) / static_cast<double>(count)),
+                          sformat("{}, {} verified, {} of failure", counted(all.tried, "graph"),
+                                  with_commas(all.verified), counted(explorer.causes().size(), "cause")));
         }
     }
 

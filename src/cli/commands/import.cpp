@@ -1,21 +1,14 @@
 #include "import/import.hpp"
 
-#include <algorithm>
-
 #include "cli/command.hpp"
+#include "cli/common_flags.hpp"
 #include "cli/import_target.hpp"
-#include "host/plugin_files.hpp"
+#include "report/progress.hpp"
 
 namespace claimgate::cli {
 namespace {
 
 using namespace importing;
-
-// Of those that ship, oneDNN's is the one that needs no special hardware and takes the most graphs.
-std::string_view suggested_plugin() {
-    const std::vector<fs::path> shipped = plugins_in(shipped_plugin_folder());
-    return std::ranges::find(shipped, "onednn", &fs::path::stem) != shipped.end() ? "onednn" : "example";
-}
 
 class Import : public Command {
 public:
@@ -26,8 +19,7 @@ public:
                     "or a hipDNN graph")
             .required();
         target_.declare(flags);
-        flags.call_each("--dim", "NAME=N,...", "The extents of a model's symbolic dimension; repeats",
-                        [this](const std::string& word) { take_dim(word); });
+        declare_sizes(flags, options_.sizes);
         flags.value("--inputs", "FILE", inputs_,
                     "An .npz of real inputs for the whole model, by their names");
         flags.toggle("--seeded-weights", options_.seeds_weights,
@@ -40,26 +32,16 @@ public:
 
     int run() override {
         options_.inputs = inputs_.value_or("");
-        return target_.add(read_inputs(paths_, options_), sformat("--plugin {}", suggested_plugin()));
+        Progress progress(stderr);
+        options_.on_progress = [&](double share, const std::string& file) {
+            progress.show(share, "reading " + file);
+        };
+        std::vector<Input> inputs = read_inputs(paths_, options_);
+        progress.hide();
+        return target_.add(std::move(inputs));
     }
 
 private:
-    void take_dim(const std::string& word) {
-        const std::size_t equals = word.rfind('=');
-        const std::string_view list =
-            equals != std::string::npos ? std::string_view(word).substr(equals + 1) : "";
-        const auto is_extent = [](std::string_view extent) {
-            return parse_integer(extent).value_or(-1) >= 0;
-        };
-        if (equals == 0 || list.empty() || !std::ranges::all_of(split(list, ','), is_extent)) {
-            throw Error(
-                sformat("\"{}\" must be a name, = and whole numbers, such as batch=8 or batch=1,2,8", word));
-        }
-        for (const std::string_view extent : split(list, ',')) {
-            options_.dims[word.substr(0, equals)].push_back(*parse_integer(extent));
-        }
-    }
-
     std::vector<fs::path> paths_;
     std::optional<fs::path> inputs_;
     ReadOptions options_;

@@ -21,7 +21,7 @@ public:
     }
 
     int run() override {
-        flags_.settle();
+        flags_.settle(tree_.get());
         const Discovery tree = discover(tree_.get());
         os::catch_interrupts();
         const Fleet fleet(flags_.fleet);

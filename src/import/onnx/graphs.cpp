@@ -141,7 +141,8 @@ private:
         }
         std::ranges::remove_copy(nodes.back()->outputs, std::back_inserter(excerpt.outputs), std::string());
         Candidate& candidate = findings_.candidates.emplace_back(case_of(model_, nodes, excerpt, false));
-        candidate.origin = sformat("{}, node {}", origin_, model_[excerpt.outputs.front()].label);
+        candidate.node = model_[excerpt.outputs.front()].label;
+        candidate.origin = sformat("{}, node {}", origin_, candidate.node);
         return candidate;
     }
 

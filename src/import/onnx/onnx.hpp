@@ -12,21 +12,33 @@ inline constexpr std::string_view test_model = "model.onnx";
 
 struct ShapedModel;
 
-// Has Python's onnx package read models. One interpreter starts on first use, and serves them all.
+// A symbolic dimension.
+struct Symbol {
+    std::string name;
+    std::string input;  // The first that has it. Empty if only other values do.
+};
+
+// Has Python's onnx package read models. One interpreter starts on first use, and serves them all. Everything
+// throws an Error that names the model.
 class OnnxReader {
 public:
-    explicit OnnxReader(const ReadOptions& options) : options_(options) {}
+    explicit OnnxReader(const std::optional<std::string>& python) : python_(python) {}
 
-    // Says whether it was a test case, which is then called `name`. Throws an Error that names the model.
-    bool read(const fs::path& file, const std::string& name, Findings& findings);
+    std::vector<Symbol> symbols_of(const fs::path& file);
+    // Says whether it is a test case, which is then called `name`. Otherwise nothing is read.
+    bool read_test(const fs::path& file, const std::string& name, Findings& findings);
+    void read_model(const fs::path& file, const std::set<Extents>& combinations, const ReadOptions& options,
+                    Findings& findings);
 
-    std::set<std::string> bound_dims;  // Those of the options that some model had.
+    std::set<std::string> bound_dims;  // Those of the combinations that some model had.
 
 private:
-    ShapedModel ask(const fs::path& file, const std::map<std::string, std::int64_t>& dims,
-                    const fs::path& data_set = {});
-    const ReadOptions& options_;
-    PythonHelper python_{options_.python};
+    PythonHelper::Reply ask(std::string_view what, const fs::path& file, const Extents& dims,
+                            const fs::path& data_set, const fs::path& inputs);
+    ShapedModel shaped(const fs::path& file, const Extents& dims, const fs::path& data_set,
+                       const fs::path& inputs);
+
+    PythonHelper python_;
 };
 
 }  // namespace claimgate::importing

@@ -32,7 +32,7 @@ Candidate as_program(const json::Value& source, onnx::Model form, const std::str
 void add_region(const json::Value& source, const onnx::Model& form, Findings& findings) {
     constexpr double most_multiply_adds = 2e11;
     Candidate candidate = as_program(source, form, "TorchProgram");
-    candidate.origin = source.text("region");
+    candidate.origin = candidate.node = source.text("region");
     candidate.title = plain_name(candidate.origin);
     const native::TorchValues values = native::values_of(form);
     double arithmetic = 0;
@@ -69,7 +69,7 @@ void add_op(const json::Value& source, const onnx::Model& form, std::uint64_t co
     }
     Work work{count};
     for (Candidate& candidate : made) {
-        candidate.origin = call.node.op;
+        candidate.origin = candidate.node = call.node.op;
         work.arithmetic += static_cast<double>(count) * candidate.arithmetic;
         findings.candidates.push_back(std::move(candidate));
     }

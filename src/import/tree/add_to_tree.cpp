@@ -39,6 +39,10 @@ std::string path_from(const fs::path& tree, const fs::path& file) {
                      .generic_string();
 }
 
+std::string hash_of_case(const std::string& identity, const std::string& data) {
+    return data.empty() ? identity : sha256(identity + data);
+}
+
 // A candidate, parsed.
 struct NewCase {
     NewCase(const Candidate& source, std::string_view input_name, const fs::path& tree)
@@ -57,10 +61,7 @@ struct NewCase {
         }
     }
 
-    std::string hash() const {
-        const std::string data = golden + weights_file + inputs_file;
-        return data.empty() ? identity : sha256(identity + data);
-    }
+    std::string hash() const { return hash_of_case(identity, golden + weights_file + inputs_file); }
 
     const Candidate* candidate;
     std::string_view name;
@@ -71,6 +72,7 @@ struct NewCase {
     std::string golden;                    // A hash of its data, if it has any.
     std::vector<const Candidate*> equals;  // Those that it stands for, and its own.
     std::optional<Level> level_in_tree;    // The highest, if the tree has it.
+    std::string key_in_tree;
     bool is_claimed = false;
 };
 
@@ -106,7 +108,19 @@ bool has_data_of(const Case& held, const NewCase& new_case) {
            golden_hash(held.source, held.graph, [&](Uid uid) { return read_file(held.golden.file(uid)); });
 }
 
-void find_in_tree(std::vector<NewCase>& new_cases, const fs::path& tree, std::vector<std::string>& warnings) {
+// An id holds the hash that its case had when it was made, so an edit by hand shows.
+bool may_be_pruned(const Case& held, const CaseEntry& entry, const std::string& identity,
+                   const Destination& destination) {
+    const std::string hash = hash_of_case(identity, held.metadata.weights_file + held.metadata.inputs_file);
+    return destination.prunable.contains(held.key) && entry.metadata != nullptr &&
+           entry.metadata->text("generator") == destination.generator &&
+           held.id.find('_' + hash.substr(0, hash_digits)) != std::string::npos;
+}
+
+// Gives the ids of the cases to prune, by the key of their sweep.
+std::map<std::string, std::set<std::string>> find_in_tree(std::vector<NewCase>& new_cases,
+                                                          const Destination& destination, Imported& report) {
+    std::map<std::string, std::set<std::string>> unwanted;
     std::multimap<std::string_view, NewCase*> by_identity;
     for (NewCase& new_case : new_cases) {
         by_identity.emplace(new_case.identity, &new_case);
@@ -115,34 +129,45 @@ void find_in_tree(std::vector<NewCase>& new_cases, const fs::path& tree, std::ve
         try {
             action();
         } catch (const Error& error) {
-            warnings.push_back(sformat("not searched for equal graphs: {}", error.what()));
+            report.warnings.push_back(sformat("not searched for equal graphs: {}", error.what()));
         }
     };
-    const auto compare = [&](const Case& held, const Sidecar& sidecar) {
-        const auto [first, last] = by_identity.equal_range(graph_identity(held.source, held.graph));
+    const auto compare = [&](const OpenBundle& open, const CaseEntry& entry, const Sidecar& sidecar) {
+        const Case held = open.load(entry);
+        const std::string identity = graph_identity(held.source, held.graph);
+        const auto [first, last] = by_identity.equal_range(identity);
+        bool is_wanted = false;
         for (auto match = first; match != last; ++match) {
             NewCase& new_case = *match->second;
             const bool has_its_files = held.metadata.weights_file == new_case.weights_file &&
                                        held.metadata.inputs_file == new_case.inputs_file;
             if (has_its_files && (new_case.golden.empty() || has_data_of(held, new_case))) {
-                new_case.level_in_tree =
-                    std::max(new_case.level_in_tree, std::optional(held.metadata.level()));
+                if (held.metadata.level() > new_case.level_in_tree) {
+                    new_case.level_in_tree = held.metadata.level();
+                    new_case.key_in_tree = held.key;
+                }
                 new_case.is_claimed = new_case.is_claimed || sidecar.claims().mentions(held.id);
+                is_wanted = true;
             }
         }
+        if (!is_wanted && may_be_pruned(held, entry, identity, destination)) {
+            unwanted[open.bundle().key].insert(held.id);
+            report.pruned.push_back({held.key, held.test_name, sidecar.claims().cells_of(held.id).size()});
+        }
     };
-    for (const Bundle& bundle : discover(tree).bundles) {
+    for (const Bundle& bundle : discover(destination.tree).bundles) {
         warning_on_failure([&] {
             const OpenBundle open(bundle);
             const Sidecar sidecar(bundle.sidecar_file(), [](auto, const Error&) {});
             for (const CaseEntry& entry : open.entries()) {
-                warning_on_failure([&] { compare(open.load(entry), sidecar); });
+                warning_on_failure([&] { compare(open, entry, sidecar); });
             }
         });
     }
+    return unwanted;
 }
 
-// A sweep that gains cases.
+// A sweep that gains or loses cases.
 struct Sweep {
     json::Document graph_template;
     std::string topology;
@@ -150,14 +175,15 @@ struct Sweep {
     std::set<std::string> ids;
     std::vector<std::string> new_cases;
     FolderWrite write;
+    std::set<std::string> pruned;
 };
 
 class Planner {
 public:
     Planner(const Destination& destination, Imported& report) : destination_(destination), report_(report) {}
 
-    // Gives the case's level.
-    Level add(const NewCase& new_case) {
+    // Gives the case's key and level.
+    std::pair<std::string, Level> add(const NewCase& new_case) {
         const Candidate& source = *new_case.candidate;
         const std::string title =
             source.title.empty() ? topology_name(new_case.graph, source.label) : plain_name(source.title);
@@ -179,22 +205,56 @@ public:
         const Level level = write_metadata(entry.key("metadata"), new_case);
         check_expansion(sweep, sweep.new_cases.emplace_back(entry.end_object().text()), new_case);
         ++report_.new_cases[key];
-        return level;
+        return {sformat("{}#{}", key, id), level};
+    }
+
+    void prune(const std::string& key, const std::set<std::string>& ids) {
+        if (!sweeps_.contains(key)) {
+            sweeps_.emplace(key, open_sweep(destination_.tree / key));
+        }
+        sweeps_.at(key).pruned = ids;
     }
 
     std::vector<FolderWrite> finish() {
         std::vector<FolderWrite> writes;
         for (auto& [key, sweep] : sweeps_) {
-            if (!sweep.new_cases.empty()) {
-                sweep.write.files.emplace_back(sweep_file_name,
-                                               with_cases_added(sweep.text, sweep.new_cases));
-                writes.push_back(std::move(sweep.write));
+            if (!sweep.new_cases.empty() || !sweep.pruned.empty()) {
+                writes.push_back(write_for(std::move(sweep)));
             }
         }
         return writes;
     }
 
 private:
+    // Claims go before their cases do, so that none is ever an orphan.
+    static FolderWrite write_for(Sweep sweep) {
+        auto& files = sweep.write.files;
+        if (sweep.pruned.size() == sweep.ids.size()) {
+            // It is read only so that one which does not load stops this, and is not lost.
+            const Sidecar sidecar(sweep.write.folder / sweep_sidecar_name);
+            files = {{sweep_sidecar_name, std::nullopt},
+                     {sweep_file_name, std::nullopt},
+                     {template_file_name, std::nullopt}};
+            return std::move(sweep.write);
+        }
+        std::string text =
+            sweep.new_cases.empty() ? sweep.text : with_cases_added(sweep.text, sweep.new_cases);
+        if (!sweep.pruned.empty()) {
+            const Sidecar sidecar(sweep.write.folder / sweep_sidecar_name);
+            Claims kept = sidecar.claims();
+            for (const Cell& cell : sidecar.claims().cells()) {
+                if (sweep.pruned.contains(cell.case_id)) {
+                    kept.remove(cell);
+                }
+            }
+            if (kept != sidecar.claims()) {
+                files.emplace_back(sweep_sidecar_name, sidecar.updated_text(kept));
+            }
+            text = with_cases_removed(text, sweep.pruned);
+        }
+        files.emplace_back(sweep_file_name, std::move(text));
+        return std::move(sweep.write);
+    }
     // The first of KEY, KEY_2, ... that is free, or is a sweep of this topology.
     std::string sweep_key(const std::string& wanted, const SweepForm& form) {
         json::Document graph_template(form.graph_template, "");
@@ -280,7 +340,7 @@ private:
             field(key, value);
         }
         // hipDNN's verifier insists on these.
-        field("generator", "claimgate import");
+        field("generator", destination_.generator);
         field("reference_source", new_case.golden.empty() ? "claimgate" : new_case.candidate->origin);
         out.end_object();
         return chosen.value_or(depth.level);
@@ -303,21 +363,26 @@ private:
 
 Imported merge(std::vector<NewCase>& new_cases, const Destination& destination) {
     Imported report;
+    std::map<std::string, std::set<std::string>> unwanted;
     if (fs::exists(destination.tree)) {
-        find_in_tree(new_cases, destination.tree, report.warnings);
+        unwanted = find_in_tree(new_cases, destination, report);
     }
     Planner planner(destination, report);
     for (const NewCase& new_case : new_cases) {
-        std::optional<Level> level = new_case.level_in_tree;
-        if (level) {
-            ++report.already_there;
-            report.unclaimed += new_case.is_claimed ? 0 : 1;
-        } else if (const Level planned = planner.add(new_case); !destination.only_checks) {
-            level = planned;
+        const bool is_there = new_case.level_in_tree.has_value();
+        report.already_there += is_there ? 1 : 0;
+        report.unclaimed += is_there && !new_case.is_claimed ? 1 : 0;
+        const auto [key, level] =
+            is_there ? std::pair(new_case.key_in_tree, *new_case.level_in_tree) : planner.add(new_case);
+        for (const Candidate* candidate : new_case.equals) {
+            report.keys[candidate] = key;
+            if (is_there || !destination.only_checks) {
+                report.levels[candidate] = level;
+            }
         }
-        for (const Candidate* candidate : level ? new_case.equals : std::vector<const Candidate*>()) {
-            report.levels[candidate] = *level;
-        }
+    }
+    for (const auto& [key, ids] : unwanted) {
+        planner.prune(key, ids);
     }
     if (!destination.only_checks) {
         write_all(planner.finish());
@@ -334,7 +399,7 @@ std::uint64_t Imported::new_case_count() const {
 
 Imported add_to_tree(const std::vector<Input>& inputs, const Destination& destination) {
     std::vector<NewCase> new_cases = distinct_new_cases(inputs, destination.tree);
-    if (new_cases.empty()) {
+    if (new_cases.empty() && destination.prunable.empty()) {
         return {};
     }
     if (destination.only_checks) {

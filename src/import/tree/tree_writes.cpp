@@ -53,7 +53,7 @@ private:
             const fs::path file = folder / name;
             make_folder(file.parent_path());
             Change change{file, fs::exists(file) ? std::optional(read_file(file)) : std::nullopt};
-            replace_file(file, content);
+            content ? replace_file(file, *content) : static_cast<void>(fs::remove(file));
             changes_.push_back(std::move(change));
         }
     }
@@ -76,6 +76,32 @@ void write_all(const std::vector<FolderWrite>& writes) {
         journal.take_back();
         throw;
     }
+    for (const FolderWrite& write : writes) {
+        // It fails unless the folder is empty.
+        if (std::error_code ignored; !fs::is_symlink(write.folder) && fs::remove(write.folder, ignored) &&
+                                     !fs::is_symlink(write.folder.parent_path())) {
+            fs::remove(write.folder.parent_path(), ignored);
+        }
+    }
+}
+
+std::string with_cases_removed(const std::string& sweep, const std::set<std::string>& ids) {
+    const json::Document document(sweep, "sweep.json");
+    const std::string_view whole = document.text();
+    std::string text;
+    std::size_t end = 0;
+    bool has_kept_one = false;
+    for (const json::Value& entry : document.root()["cases"].items()) {
+        const std::string_view source = entry.source_text();
+        const auto start = static_cast<std::size_t>(source.data() - whole.data());
+        const bool is_kept = !ids.contains(entry.text("id"));
+        // What lies before an entry is the list's opening, or else a comma.
+        text += end == 0 || (is_kept && has_kept_one) ? whole.substr(end, start - end) : "";
+        text += is_kept ? source : "";
+        has_kept_one = has_kept_one || is_kept;
+        end = start + source.size();
+    }
+    return text.append(whole.substr(end));
 }
 
 std::string with_cases_added(const std::string& sweep, const std::vector<std::string>& cases) {

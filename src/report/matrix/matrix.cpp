@@ -206,7 +206,8 @@ private:
 }  // namespace
 
 Matrix read_matrix(const fs::path& tree, const std::optional<fs::path>& config, Format format) {
-    const std::vector<Bundle> bundles = discover(tree).bundles;
+    const Discovery found = discover(tree);
+    const std::vector<Bundle>& bundles = found.bundles;
     const ConfigFiles configs(config.value_or(tree / config_folder_name), disk());
     // Without it, a known failure would be shown as holding.
     if (!configs.faults.empty()) {
@@ -220,7 +221,9 @@ Matrix read_matrix(const fs::path& tree, const std::optional<fs::path>& config, 
             };
         }};
     });
-    return std::move(merger).finish();
+    Matrix matrix = std::move(merger).finish();
+    matrix.models = *found.models;
+    return matrix;
 }
 
 }  // namespace claimgate::matrix

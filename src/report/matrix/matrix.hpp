@@ -6,6 +6,7 @@
 
 #include "base/files.hpp"
 #include "catalog/level.hpp"
+#include "catalog/models.hpp"
 #include "claims/claims.hpp"
 #include "tensor/allowance.hpp"
 
@@ -37,6 +38,10 @@ struct Entry {
 struct Part {
     std::string bundle;
     std::vector<Entry> cases;
+
+    std::string key_of(const Entry& entry) const {
+        return entry.id.empty() ? bundle : bundle + '#' + entry.id;
+    }
 };
 
 struct Row {
@@ -52,6 +57,7 @@ struct Matrix {
     std::map<RowKey, Row> rows;
     std::vector<std::string> left_out;  // The keys of what does not load.
     std::vector<std::string> errors;    // Why, for each of those.
+    Models models;
 };
 
 enum class Format { Markdown, Html };

@@ -33,9 +33,16 @@ const cases = data.rows.flatMap((row) =>
     cases.map(([id, shapes, footprint, level, failing, ...allowed]) =>
       ({ row, bundle, id, shapes, footprint, failing, allowed, level: data.levels[level] }))));
 
+const models = data.models.map(({ name, uses }) => ({ name, uses: new Map(uses) }));
+const useIn = (model, one) => model.uses.get(one.id ? `${one.bundle}#${one.id}` : one.bundle);
+const usesOf = (one) => models.filter((model) => useIn(model, one)).map((model) => `${model.name}: ${useIn(model, one)}`);
+const isVerified = (one) => one.level === "full";
+// Colour is for verified claims alone, and hatching shows that there are others.
+const shade = (claimed, verified, total) => `${heat(verified, total)}${verified < claimed ? " unverified" : ""}`;
+
 function textOf(one) {
   const { operation, layout, type } = one.row;
-  return (one.text ??= searchable(`${operation} ${layout} ${type} ${one.bundle}#${one.id} ${one.shapes}`));
+  return (one.text ??= searchable(`${operation} ${layout} ${type} ${one.bundle}#${one.id} ${one.shapes} ${usesOf(one).join(" ")}`));
 }
 
 // What the filters leave: the columns, each footprint within those, and the cases.
@@ -49,11 +56,13 @@ function select(filter) {
     footprints[one.failing].length && "known failure",
     one.allowed.some(([, footprint]) => footprints[footprint].length) && "with an allowance",
   ];
-  const isWanted = (one) =>
+  const model = models.find((each) => each.name === filter.model);
+  const isWanted = (one) => (!model || useIn(model, one)) &&
     fits("family", one.row.family) && fits("layout", one.row.layout) && fits("type", one.row.type) &&
     fits("level", one.level) && (!filter.claims || statesOf(one).includes(filter.claims)) &&
     words.every((word) => textOf(one).includes(word));
-  return { columns: columns.filter((column) => isShown[column.index]), footprints, cases: cases.filter(isWanted) };
+  return { columns: columns.filter((column) => isShown[column.index]), footprints, cases: cases.filter(isWanted),
+    models: model ? [model] : models };
 }
 
 // `which` is "footprint" for the claims that are meant to hold, or "failing".
@@ -65,34 +74,37 @@ function claimsByColumn(view, someCases, which) {
   return counts;
 }
 
-function heatCell(family, column, claimed, failing, total, isFirst) {
-  const percent = Math.min(Math.max(Math.round((100 * claimed) / total), 1), 99);
+function heatCell(filter, column, [claimed, verified, failing], total, isFirst) {
+  const percent = claimed === total ? 100 : Math.min(Math.max(Math.round((100 * claimed) / total), 1), 99);
   const share = claimed ? `${number(claimed)} of ${counted(total, "case")} claimed` : "no claim";
   const bugs = `${counted(failing, "known failure")}, and ${number(claimed)} of ${counted(total, "case")} claimed without one`;
-  const title = `${family}, ${column.engine} on ${column.target}: ${failing ? bugs : share}`;
-  const onclick = () => narrowTo({ family, engine: column.engine, target: column.target });
-  const label = claimed === 0 ? "·" : claimed === total ? "✓" : String(percent);
-  return element("td", { className: `${failing ? "failing" : heat(claimed, total)}${isFirst ? " first" : ""}` },
+  const depth = verified < claimed ? `; ${number(claimed - verified)} of them not verified` : "";
+  const title = `${Object.values(filter)}, ${column.engine} on ${column.target}: ${failing ? bugs : share}${depth}`;
+  const onclick = () => narrowTo({ ...filter, engine: column.engine, target: column.target });
+  const label = claimed === 0 ? "·" : verified === total ? "✓" : String(percent);
+  return element("td", { className: `${failing ? "failing" : shade(claimed, verified, total)}${isFirst ? " first" : ""}` },
     element("button", { title, ariaLabel: title, onclick }, failing ? `${claimed ? label : ""}!` : label));
 }
 
-function drawOverview(view) {
+// Each group has a name, which is a value of the filter `field`, and its cases.
+function drawOverview(table, heading, field, groups, view) {
   const engines = groupBy(view.columns, (column) => column.engine);
   const isFirst = (column) => engines.get(column.engine)[0] === column;
   const head = element("thead", {},
-    element("tr", {}, element("th", { className: "op", rowSpan: 2 }, "Operation and cases"),
+    element("tr", {}, element("th", { className: "op", rowSpan: 2 }, heading),
       ...[...engines].map(([engine, its]) => element("th", { className: "engine first", colSpan: its.length }, engine))),
     element("tr", {}, ...view.columns.map((column) =>
       element("th", { className: isFirst(column) ? "target first" : "target" }, element("span", {}, column.target)))));
-  const families = [...groupBy(view.cases, (one) => one.row.family)].sort(([a], [b]) => (a < b ? -1 : 1));
-  const body = element("tbody", {}, ...families.map(([family, its]) => {
-    const [counts, failing] = ["footprint", "failing"].map((which) => claimsByColumn(view, its, which));
-    const name = element("button", { onclick: () => narrowTo({ family }) }, family, " ", element("small", {}, number(its.length)));
-    return element("tr", {}, element("th", { className: "op", scope: "row" }, name),
+  const body = element("tbody", {}, ...groups.map(([name, its]) => {
+    const counts = [[its, "footprint"], [its.filter(isVerified), "footprint"], [its, "failing"]]
+      .map(([some, which]) => claimsByColumn(view, some, which));
+    const filter = { [field]: name };
+    const button = element("button", { onclick: () => narrowTo(filter) }, name, " ", element("small", {}, number(its.length)));
+    return element("tr", {}, element("th", { className: "op", scope: "row" }, button),
       ...view.columns.map((column) =>
-        heatCell(family, column, counts[column.index], failing[column.index], its.length, isFirst(column))));
+        heatCell(filter, column, counts.map((each) => each[column.index]), its.length, isFirst(column))));
   }));
-  byId("overview").replaceChildren(head, body);
+  table.replaceChildren(head, body);
 }
 
 // Long lists are drawn a page at a time, which keeps the page quick whatever the size of the tree.
@@ -119,21 +131,26 @@ function drawCase(view, one, previous) {
   const line = element("div", { className: "case" },
     element("code", {}, one.id || one.bundle.split("/").pop()), element("span", {}, one.shapes),
     element("span", { className: "level" }, one.level),
-    claims.length ? element("div", {}, ...claims) : element("span", { className: "none" }, "no claim"));
+    claims.length ? element("div", {}, ...claims) : element("span", { className: "none" }, "no claim"),
+    ...usesOf(one).map((use) => element("span", { className: "uses" }, use)));
   return one.bundle === previous?.bundle ? [line] : [element("h3", {}, one.bundle), line];
 }
 
 // For each engine, how many of the cases it is claimed for on any target in view.
 function engineChips(view, its) {
-  const counts = new Map();
-  for (const [footprint, alike] of groupBy(its, (one) => one.footprint)) {
-    for (const engine of new Set(view.footprints[footprint].map((index) => columns[index].engine))) {
-      counts.set(engine, (counts.get(engine) ?? 0) + alike.length);
+  const countsOf = (some) => {
+    const counts = new Map();
+    for (const [footprint, alike] of groupBy(some, (one) => one.footprint)) {
+      for (const engine of new Set(view.footprints[footprint].map((index) => columns[index].engine))) {
+        counts.set(engine, (counts.get(engine) ?? 0) + alike.length);
+      }
     }
-  }
+    return counts;
+  };
+  const [counts, verified] = [its, its.filter(isVerified)].map(countsOf);
   const chips = [...counts.keys()].sort().map((engine) => {
     const share = counts.get(engine) < its.length ? ` ${number(counts.get(engine))} of ${number(its.length)}` : "";
-    return element("span", { className: `chip ${heat(counts.get(engine), its.length)}` }, engine + share);
+    return element("span", { className: `chip ${shade(counts.get(engine), verified.get(engine) ?? 0, its.length)}` }, engine + share);
   });
   const failing = its.filter((one) => view.footprints[one.failing].length).length;
   if (failing) chips.push(element("span", { className: "chip failing" }, counted(failing, "known failure")));
@@ -165,7 +182,11 @@ function draw() {
     : "No case matches these filters.";
   byId("results").hidden = !view.cases.length;
   fields.forEach((field) => field.classList.toggle("set", Boolean(field.value)));
-  drawOverview(view);
+  const byModel = view.models.map((model) => [model.name, view.cases.filter((one) => useIn(model, one))]).filter(([, its]) => its.length);
+  byId("models").hidden = !byModel.length;
+  drawOverview(byId("by-model"), "Model and cases", "model", byModel, view);
+  const families = [...groupBy(view.cases, (one) => one.row.family)].sort(([a], [b]) => (a < b ? -1 : 1));
+  drawOverview(byId("overview"), "Operation and cases", "family", families, view);
   const rows = [...groupBy(view.cases, (one) => one.row)];
   byId("rows").replaceChildren();
   appendPaged(byId("rows"), rows, "row", ([row, its]) => [drawRow(view, row, its, rows.length <= 3)]);
@@ -195,6 +216,8 @@ const distinct = (items, name) => [...new Set(items.map((item) => item[name]))].
 ["family", "layout", "type"].forEach((name) => offer(name, distinct(data.rows, name)));
 ["engine", "target"].forEach((name) => offer(name, distinct(columns, name)));
 offer("level", data.levels);
+offer("model", models.map((model) => model.name));
+form.elements.model.parentElement.hidden = !models.length;
 offer("claims", ["claimed", "known failure", "with an allowance", "no claim"]);
 if (data.leftOut.length) {
   Object.assign(byId("left-out"), { hidden: false, textContent: `Left out, since they do not load: ${data.leftOut.join(", ")}` });

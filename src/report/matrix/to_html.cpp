@@ -46,6 +46,14 @@ std::string to_json(const Matrix& matrix) {
     for (const auto& [key, row] : matrix.rows) {
         write_row(out, key, row);
     }
+    out.end_array().key("models").begin_array();
+    for (const auto& [name, index] : matrix.models) {
+        out.begin_object().field("name", name).key("uses").begin_array();
+        for (const auto& [key, use] : index.cases) {
+            out.begin_array().value(key).value(use.describe()).end_array();
+        }
+        out.end_array().end_object();
+    }
     return out.end_array().end_object().text();
 }
 

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <numeric>
 #include <set>
 
 #include "base/hash.hpp"
@@ -78,6 +79,66 @@ std::string engine_cell(const Matrix& matrix, std::string_view engine, const Cou
     return targets.empty() ? "no claim" : join(targets, "<br>");
 }
 
+// Of the cases of one model, on one column.
+struct ModelCell {
+    std::array<std::uint64_t, levels.words.size()> by_level{};
+    std::uint64_t failing = 0;
+
+    std::string text(std::uint64_t cases) const {
+        constexpr std::array depths{"only accepted", "only built", "only run", "verified"};
+        std::vector<std::string> parts;
+        for (std::size_t level = by_level.size(); level-- > 0;) {
+            if (by_level.at(level) > 0) {
+                parts.push_back(sformat("{} {}", with_commas(by_level.at(level)), depths.at(level)));
+            }
+        }
+        if (failing > 0) {
+            parts.push_back(sformat("**{}**", counted(failing, "known failure")));
+        }
+        if (const std::uint64_t rest = cases - std::accumulate(by_level.begin(), by_level.end(), failing);
+            rest > 0) {
+            parts.push_back(parts.empty() ? "no claim" : sformat("{} with no claim", with_commas(rest)));
+        }
+        return join(parts, ", ");
+    }
+};
+
+std::vector<std::string> model_row(const Matrix& matrix, const std::string& name, const ModelIndex& index) {
+    std::vector<ModelCell> counts(matrix.columns.size());
+    for (const auto& [key, row] : matrix.rows) {
+        for (const Part& part : row.parts) {
+            for (const Entry& entry : part.cases) {
+                if (!index.cases.contains(part.key_of(entry))) {
+                    continue;
+                }
+                for (const std::uint32_t column : matrix.footprints[entry.footprint]) {
+                    ++counts[column].by_level.at(static_cast<std::size_t>(entry.level));
+                }
+                for (const std::uint32_t column : matrix.footprints[entry.failing]) {
+                    ++counts[column].failing;
+                }
+            }
+        }
+    }
+    std::vector<std::string> cells{markdown::text(name), with_commas(index.cases.size())};
+    for (const ModelCell& cell : counts) {
+        cells.push_back(cell.text(index.cases.size()));
+    }
+    return cells;
+}
+
+void write_models(std::string& out, const Matrix& matrix) {
+    std::vector<std::string> titles{"Model", "Cases"};
+    for (const auto& [engine, target] : matrix.columns) {
+        titles.push_back(markdown::text(sformat("{} on {}", engine, target.describe())));
+    }
+    out += "\n## By model\n\n" + markdown::header(titles);
+    for (const auto& [name, index] : matrix.models) {
+        out += markdown::row(model_row(matrix, name, index));
+    }
+    out += "\n## By operation\n";
+}
+
 void write_table(std::string& out, const Matrix& matrix) {
     std::set<std::string_view> engines;
     for (const auto& [engine, target] : matrix.columns) {
@@ -135,6 +196,9 @@ std::string to_markdown(const Matrix& matrix) {
         std::vector<std::string> keys;
         std::ranges::transform(matrix.left_out, std::back_inserter(keys), markdown::code);
         out += sformat("\n**Left out, since they do not load:** {}\n", join(keys, ", "));
+    }
+    if (!matrix.models.empty()) {
+        write_models(out, matrix);
     }
     write_table(out, matrix);
     write_cases(out, matrix);

@@ -1,5 +1,6 @@
 #include "search/compare/changes.hpp"
 
+#include <algorithm>
 #include <utility>
 
 namespace claimgate::search {
@@ -7,6 +8,16 @@ namespace {
 
 std::string outcome_with_reason(Outcome outcome, const std::string& reason) {
     return sformat("{}{}{}", info(outcome).id, reason.empty() ? "" : ": ", reason);
+}
+
+std::string gist_with_cause(std::string_view reason) {
+    std::string text(gist_of(reason));
+    for (const std::string_view line : split(reason, '\n')) {
+        if (line.starts_with("consistent with ")) {
+            text += sformat("; {}", line.substr(0, line.find(". ")));
+        }
+    }
+    return text;
 }
 
 }  // namespace
@@ -35,7 +46,7 @@ Changes::Side Changes::side_of(const Record& record) {
             record.crashed_or_hung || outcome == Outcome::Crashed || outcome == Outcome::TimedOut,
             record.implementation,
             record.graph_hash,
-            is_quiet ? "" : std::string(gist_of(record.reason))};
+            is_quiet ? "" : gist_with_cause(record.reason)};
 }
 
 // Of a case that fails on both sides. Getting further before it fails is no change for the worse, unless it
@@ -54,12 +65,35 @@ void Changes::add(ChangeKind kind, const Result& result, std::string detail) {
     by_kind_[kind].push_back({result.first, result.second, std::move(detail)});
 }
 
+void Changes::pair_engines(const RunInfo& before, const RunInfo& after) {
+    const auto earlier = before.archs();
+    const auto later = after.archs();
+    if (!earlier.empty() && !later.empty() &&
+        std::ranges::none_of(later, [&](const auto& engine) { return earlier.contains(engine.first); })) {
+        rivals = {before.plugins.front().engines.front().name, after.plugins.front().engines.front().name};
+    }
+}
+
+std::optional<Changes::Result> Changes::result_of(const Record& record, std::size_t side) const {
+    if (!rivals || record.engine.empty()) {
+        return Result{record.key, record.engine};
+    }
+    return record.engine == rivals->at(side) ? std::optional(Result{record.key, rivals->back()})
+                                             : std::nullopt;
+}
+
 void Changes::add_before(const Record& record) {
-    before_.insert_or_assign({record.key, record.engine}, side_of(record));
+    if (const std::optional<Result> result = result_of(record, 0)) {
+        before_.insert_or_assign(*result, side_of(record));
+    }
 }
 
 void Changes::add_after(const Record& record) {
-    const Result result{record.key, record.engine};
+    const std::optional<Result> paired = result_of(record, 1);
+    if (!paired) {
+        return;
+    }
+    const Result& result = *paired;
     const Side after = side_of(record);
     const auto before = before_.extract(result);
     if (after.state == State::Unloadable) {
@@ -74,19 +108,28 @@ void Changes::add_after(const Record& record) {
     }
 }
 
+void Changes::compare_failures(const Result& result, const Side& before, const Side& after) {
+    const std::string now = outcome_with_reason(after.outcome, after.reason);
+    ++failing_in_both;
+    if (is_a_new_failure(before, after)) {
+        add(ChangeKind::FailsDifferently, result, sformat("was {}, is {}", info(before.outcome).id, now));
+    } else if (rivals) {
+        add(ChangeKind::FailingOnBoth, result, now);
+    }
+}
+
 void Changes::compare(const Result& result, const Side& before, const Side& after) {
     using enum State;
     const std::string now = outcome_with_reason(after.outcome, after.reason);
     const bool was_supported = before.state == Works || before.state == Failed;
     if (after.state == before.state && (after.state == Failed || after.state == Unknown)) {
-        ++failing_in_both;
-        if (is_a_new_failure(before, after)) {
-            add(ChangeKind::FailsDifferently, result, sformat("was {}, is {}", info(before.outcome).id, now));
-        }
+        compare_failures(result, before, after);
     } else if (after.state == Failed || (after.state == Unknown && before.state != Unknown)) {
         add(ChangeKind::BecameWrong, result, now);
     } else if (after.state == Declined && was_supported) {
         add(ChangeKind::SupportLost, result, after.reason);
+    } else if (after.state == Declined && rivals) {
+        add(ChangeKind::DeclinedByBoth, result, after.reason);
     } else if (after.state == Works && !was_supported) {
         add(ChangeKind::SupportGained, result, after.implementation);
     } else if (after.state == Works && before.state == Failed) {
@@ -100,7 +143,7 @@ void Changes::compare(const Result& result, const Side& before, const Side& afte
         add(ChangeKind::CheckedLess, result,
             sformat("verified by {}, not {}", counted(after.passes, "pass", "passes"), before.passes));
     }
-    if (was_supported && !after.implementation.empty() && after.state != Declined &&
+    if (!rivals && was_supported && !after.implementation.empty() && after.state != Declined &&
         before.implementation != after.implementation) {
         add(ChangeKind::KernelChanged, result,
             sformat("{} -> {}", before.implementation, after.implementation));

@@ -4,6 +4,7 @@
 
 #include "base/spelling.hpp"
 #include "results/record.hpp"
+#include "results/run_info.hpp"
 
 namespace claimgate::search {
 
@@ -17,16 +18,20 @@ enum class ChangeKind {
     TooSlow,
     Slower,
     TooNoisy,
+    FailingOnBoth,
+    DeclinedByBoth,
     BecameRight,
     SupportGained,
     Faster,
     KernelChanged,
-    NotComparable
+    NotComparable,
+    Times
 };
 inline constexpr auto change_headings = spell<ChangeKind>(
     "change", "Now failing", "Now failing in another way", "Failed while it was timed", "Support lost",
     "No longer checked as far", "Slower than allowed", "Slower", "Perhaps slower, but too noisy to tell",
-    "No longer failing", "Support gained", "Faster", "Kernel changed", "Not comparable");
+    "Failing on both", "Unsupported on both", "No longer failing", "Support gained", "Faster",
+    "Kernel changed", "Not comparable", "Times");
 
 struct Change {
     std::string key;
@@ -39,6 +44,13 @@ class Changes {
 public:
     using Result = std::pair<std::string, std::string>;  // A case's key, and an engine.
 
+    // Runs that have no engine in common are of two runtimes. Then the first engine of each is compared.
+    void pair_engines(const RunInfo& before, const RunInfo& after);
+    // The name that a result's engine has on that side.
+    const std::string& engine_of(const Result& result, std::size_t side) const {
+        return rivals ? rivals->at(side) : result.second;
+    }
+
     // All of the earlier run's records come first.
     void add_before(const Record& record);
     void add_after(const Record& record);
@@ -50,6 +62,7 @@ public:
     const std::map<ChangeKind, std::vector<Change>>& by_kind() const { return by_kind_; }
     std::uint64_t worse() const;
 
+    std::optional<std::array<std::string, 2>> rivals;
     std::uint64_t compared = 0;
     std::uint64_t verified_in_both = 0;
     std::uint64_t failing_in_both = 0;
@@ -70,6 +83,8 @@ private:
         std::string implementation, graph_hash, reason;
     };
 
+    std::optional<Result> result_of(const Record& record, std::size_t side) const;
+    void compare_failures(const Result& result, const Side& before, const Side& after);
     static Side side_of(const Record& record);
     static bool is_a_new_failure(const Side& before, const Side& after);
     void compare(const Result& result, const Side& before, const Side& after);

@@ -25,7 +25,8 @@ std::vector<std::string> CompareReport::differences_in_setup() const {
     std::vector<std::string> lines;
     const RunRules earlier = rules_of(before);
     for (const auto& [rule, value] : rules_of(after).everywhere) {
-        if (earlier.everywhere.at(rule) != value) {
+        if (earlier.everywhere.at(rule) != value &&
+            !(changes.rivals && (rule.starts_with("engine") || rule.starts_with("configuration")))) {
             lines.push_back(sformat(R"(the runs differ in their {}: "{}", then "{}")", rule,
                                     earlier.everywhere.at(rule), value));
         }
@@ -37,6 +38,40 @@ std::vector<std::string> CompareReport::differences_in_setup() const {
         }
     }
     return lines;
+}
+
+std::vector<CompareReport::Section> CompareReport::sections() const {
+    std::vector<Section> all;
+    for (const auto& [name, index] : models) {
+        if (after.selection.model.empty() || after.selection.model == name) {
+            all.push_back({name, &index});
+        }
+    }
+    Section others{models.empty() ? "" : "Cases of no model"};
+    for (const auto& [kind, listed] : changes.by_kind()) {
+        for (const Change& change : listed) {
+            for (Section& section : all) {
+                if (section.model->cases.contains(change.key)) {
+                    section.by_kind[kind].push_back(&change);
+                }
+            }
+            if (uses_of(models, change.key).empty()) {
+                others.by_kind[kind].push_back(&change);
+            }
+        }
+    }
+    all.push_back(std::move(others));
+    std::erase_if(all, [](const Section& section) { return section.by_kind.empty(); });
+    return all;
+}
+
+std::string CompareReport::heading(ChangeKind kind, std::size_t count) const {
+    std::string words(change_headings[kind]);
+    if (changes.rivals && (kind == ChangeKind::BecameWrong || kind == ChangeKind::SupportLost)) {
+        words = sformat("{} on {}", kind == ChangeKind::BecameWrong ? "Failing" : "Unsupported",
+                        changes.rivals->back());
+    }
+    return sformat("{} ({})", words, with_commas(count));
 }
 
 std::string CompareReport::verdict() const {
@@ -54,12 +89,22 @@ std::string CompareReport::verdict() const {
 void CompareReport::print_text(const Console& console) const {
     console.safe_lines(builds_of(before), "before  ");
     console.safe_lines(builds_of(after), "after   ");
-    for (const auto& [kind, listed] : changes.by_kind()) {
-        console.line();
-        console.line(console.styled(kind <= ChangeKind::TooSlow ? Style::Red : Style::Bold,
-                                    sformat("{} ({})", change_headings[kind], with_commas(listed.size()))));
-        for (const Change& change : listed) {
-            console.safe_lines(sformat("{}  {}  {}", change.key, change.engine, change.detail), "  ", "    ");
+    for (const Section& section : sections()) {
+        if (!section.title.empty()) {
+            console.line();
+            console.line(console.styled(Style::Bold, printable("== " + section.title)));
+        }
+        for (const auto& [kind, listed] : section.by_kind) {
+            console.line();
+            console.line(console.styled(kind <= ChangeKind::TooSlow ? Style::Red : Style::Bold,
+                                        printable(heading(kind, listed.size()))));
+            for (const Change* change : listed) {
+                const std::string line = sformat("{}  {}  {}", change->key, change->engine, change->detail);
+                console.safe_lines(section.model != nullptr
+                                       ? section.model->cases.at(change->key).describe() + '\n' + line
+                                       : line,
+                                   "  ", "    ");
+            }
         }
     }
     console.line();
@@ -76,16 +121,23 @@ void CompareReport::print_markdown(const Console& console) const {
     for (const std::string& difference : differences_in_setup()) {
         text += sformat("- Warning: {}\n", markdown::text(difference));
     }
-    for (const auto& [kind, listed] : changes.by_kind()) {
-        text += sformat("\n### {} ({})\n\n{}", change_headings[kind], with_commas(listed.size()),
-                        markdown::header({"Case", "Engine", "Change"}));
-        for (const Change& change : std::span(listed).first(std::min(listed.size(), most_rows))) {
-            text += markdown::row(
-                {markdown::code(change.key), markdown::code(change.engine), markdown::text(change.detail)});
+    for (const Section& section : sections()) {
+        text += section.title.empty() ? "" : sformat("\n## {}\n", markdown::text(section.title));
+        for (const auto& [kind, listed] : section.by_kind) {
+            text += sformat("\n### {}\n\n{}", markdown::text(heading(kind, listed.size())),
+                            markdown::header({"Case", "Engine", "Change"}));
+            for (const Change* change : std::span(listed).first(std::min(listed.size(), most_rows))) {
+                const std::string use =
+                    section.model != nullptr
+                        ? markdown::text(section.model->cases.at(change->key).describe()) + "<br>"
+                        : "";
+                text += markdown::row({use + markdown::code(change->key), markdown::code(change->engine),
+                                       markdown::text(change->detail)});
+            }
+            text += listed.size() > most_rows
+                        ? sformat("\nAnd {} more.\n", with_commas(listed.size() - most_rows))
+                        : "";
         }
-        text += listed.size() > most_rows
-                    ? sformat("\nAnd {} more.\n", with_commas(listed.size() - most_rows))
-                    : "";
     }
     for (const std::string_view line : split(trim(text), '\n')) {
         console.line(line);

@@ -83,7 +83,7 @@ std::vector<Specimen> cases_to_vary(const Discovery& tree, const Selection& sele
         const OpenBundle open(bundle);
         for (const CaseEntry& entry : open.entries()) {
             const Case subject = open.load(entry);
-            if (!selection.filter.matches(subject.test_name) || subject.metadata.expected_rejection ||
+            if (!selection.includes(bundle, subject.id) || subject.metadata.expected_rejection ||
                 numerics::missing_feature(subject.graph)) {
                 continue;
             }

@@ -1,0 +1,2 @@
+claimgate_layer(project claimgate_gate claimgate_report)
+claimgate_embed(claimgate_project starter_workflow workflow.yml)

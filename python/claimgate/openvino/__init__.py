@@ -1,0 +1,1 @@
+"""OpenVINO's engines. docs/openvino.md describes them."""

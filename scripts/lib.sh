@@ -95,3 +95,10 @@ install_pytorch() {
     "$CLAIMGATE_CONDA_DIR/pytorch/bin/python" -m pip install --quiet --root-user-action=ignore 'triton==3.9.*' \
         'pytest==8.*' 'pytest-xdist==3.*' 'safetensors==0.*'
 }
+
+# A real model for the tests of projects. They say so if they had to go without it.
+install_minilm() {
+    [[ -f $cache/models/onnx/model.onnx ]] ||
+        HF_HUB_DISABLE_TELEMETRY=1 "$cache/venv/bin/hf" download --quiet Xenova/all-MiniLM-L6-v2 onnx/model.onnx --local-dir "$cache/models" ||
+        echo "MiniLM could not be downloaded." >&2
+}

@@ -80,9 +80,10 @@ to_onnx::Program program_of_native_form(const Graph& graph) {
                 continue;
             }
             Tensor view = graph.tensor(*tensor.uid);
-            if (view.type == onnx::data_type_of(tensor.type)) {
-                view.strides = packed_strides(view.dims = *tensor.dims);
-            }
+            // For a type that graphs lack, it is the buffer as it lies.
+            view.dims =
+                view.type == onnx::data_type_of(tensor.type) ? *tensor.dims : Dims{view.storage_elements()};
+            view.strides = packed_strides(view.dims);
             ports->push_back({tensor.name, view});
         }
     }

@@ -44,10 +44,11 @@ public:
     }
 
     void write(const std::string& name, Starter& starter) const {
-        const bool has_cache = !first_with(Role::Past).empty() && !first_with(Role::Tokens).empty() &&
-                               !given_.dimensions.contains(first_with(Role::Past));
-        if (has_cache) {
-            write_shape(name, "prefill", {"32", "0"}, starter);
+        if (!first_with(Role::Past).empty() && !given_.dimensions.contains(first_with(Role::Past))) {
+            // A decoder with no dimension for its new tokens takes one at a time.
+            if (!first_with(Role::Tokens).empty()) {
+                write_shape(name, "prefill", {"32", "0"}, starter);
+            }
             write_shape(name, "decode", {"1", "32"}, starter);
         } else if (!symbols_.empty()) {
             write_shape(name, "default", {"128", ""}, starter);
@@ -78,7 +79,7 @@ private:
         case Role::Past:
             return guesses.past;
         case Role::Total:
-            return past.empty() || tokens.empty() ? "" : toml_string(sformat("{} + {}", past, tokens));
+            return past.empty() ? "" : toml_string(sformat("{} + {}", past, tokens.empty() ? "1" : tokens));
         case Role::Unknown:
             break;
         }

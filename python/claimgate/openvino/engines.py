@@ -18,7 +18,7 @@ PASSIVE_LAYERS = {"Const", "Input", "Output", "Reshape"}
 # Those that have quicker kernels than "ref". Many others, such as Gather, call their only kernel so.
 LAYERS_WITH_QUICK_KERNELS = {
     *("Convolution", "Deconvolution", "FullyConnected", "MatMul", "Pooling", "Softmax", "MVN", "NormalizeL2"),
-    *("Eltwise", "Reduce", "Interpolate", "FakeQuantize", "LRN", "RNNCell", "RNNSeq"),
+    *("Eltwise", "Reduce", "Interpolate", "FakeQuantize", "Lrn"),
 }
 # Their defaults trade accuracy for speed, so every report names them.
 SETTINGS_TO_NAME = ("INFERENCE_PRECISION_HINT", "DYNAMIC_QUANTIZATION_GROUP_SIZE")

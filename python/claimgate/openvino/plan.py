@@ -17,7 +17,7 @@ IN_MEMORY = "*/_ORT_MEM_ADDR_/*"
 
 # OpenVINO has one exception for everything. Should its words change, the answer is an error, never a decline.
 REFUSALS = (
-    "does not support the following ONNX operations",
+    "No conversion rule found for operations",
     "Unsupported operation of type",
     "Supported primitive descriptors list is empty",
     "could not create a primitive descriptor",
@@ -54,11 +54,13 @@ class Plan:
     def __init__(self, core: ov.Core, model: OnnxModel) -> None:
         self.core, self.model = core, model
         require_room_for(model)
-        # The real ones come with the first run. Memory that is never written costs nothing.
+        # The real ones come with the first run. A scale of 0 would be refused, and one of 1 left out.
         self.weights = {}
         for name in model.described.get("weights", []):
             tensor = Tensor(**model.described["inputs"][name])
-            self.weights[name] = self._bytes_of(name, np.zeros(tensor.shape, dtype(tensor.data_type)))
+            self.weights[name] = self._bytes_of(
+                name, np.broadcast_to(np.array(0.5).astype(dtype(tensor.data_type)), tensor.shape)
+            )
         self.compiled = self._compile()
         self.request: Any = None
 

@@ -3,8 +3,7 @@
 #include <algorithm>
 
 #include "cli/command.hpp"
-#include "cli/upstream_flags.hpp"
-#include "os/system.hpp"
+#include "cli/common_flags.hpp"
 #include "report/console.hpp"
 
 namespace claimgate::cli {
@@ -46,13 +45,10 @@ public:
 
     int run() override {
         if (!tree_ && options_.paths.empty()) {
-            tree_ = os::environment_variable(upstream_tree_variable);
+            tree_ = TreeArgument().get();
         }
         if (tree_) {
             options_.paths.push_back(*tree_);
-        }
-        if (options_.paths.empty()) {
-            throw Error("no tree was given: name a folder of bundles");
         }
         const Console out(stdout);
         const lint::Totals totals =

@@ -1,0 +1,1 @@
+claimgate_unit_tests(config claimgate_config)

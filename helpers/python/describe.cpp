@@ -58,6 +58,8 @@ void write_tensor(json::Writer& out, const Tensor& tensor) {
         .field("shape", tensor.dims)
         .field("strides", tensor.strides);
     out.field("is_virtual", tensor.is_virtual).field("is_ragged", tensor.ragged_offsets.has_value());
+    out.field("is_runtime_scalar", tensor.is_runtime_scalar).field("ragged_offsets", tensor.ragged_offsets);
+    out.field("ragged_multiplier", tensor.ragged_multiplier.value_or(1));
     if (tensor.baked && !tensor.baked->is_bit_pattern()) {
         write_number(out.key("value"), tensor.baked->number);
     }

@@ -62,6 +62,13 @@ enum {
     CLAIMGATE_TAKES_UNALIGNED_ELEMENTS = 4
 };
 
+/* Facts about an engine's device, as a bit set. */
+typedef uint64_t claimgate_device_traits;
+enum {
+    /* It is the one that claimgate_open_options.target describes. */
+    CLAIMGATE_DEVICE_IS_DESCRIBED = 1
+};
+
 typedef struct claimgate_session claimgate_session; /* Defined by the plugin. */
 typedef struct claimgate_plan claimgate_plan;       /* Defined by the plugin. */
 
@@ -80,6 +87,10 @@ typedef struct claimgate_open_options {
     /* The user's settings for the wrapped library, each as "KEY=VALUE", ended by NULL; or NULL for none. Fail
      * to open if one is not known. Otherwise, acknowledge them in claimgate_session_info.settings. */
     const char* const* engine_options;
+    /* The JSON description of a GPU that need not be here, or NULL. A plugin that can answer for it adds
+     * engines that have CLAIMGATE_DEVICE_IS_DESCRIBED, and those are never asked to execute. See
+     * docs/targets.md. */
+    const char* target;
 } claimgate_open_options;
 
 typedef struct claimgate_session_info {
@@ -103,6 +114,8 @@ typedef struct claimgate_engine_info {
     claimgate_arithmetic arithmetic;
     claimgate_buffer_kinds takes;
     const char* version; /* NULL if it is the session's library_version. */
+    claimgate_device_traits device_traits;
+    const char* description; /* Of a device that is here, in the form of `target`; or NULL. */
 } claimgate_engine_info;
 
 typedef struct claimgate_verdict {

@@ -10,6 +10,7 @@ VERSION = 1
 INEXACT_ON_INTEGERS = 1
 TAKES_VIEWS = 1
 TAKES_START_OFFSETS = 2
+DEVICE_IS_DESCRIBED = 1
 
 
 class Status(IntEnum):
@@ -37,6 +38,7 @@ class OpenOptions(Struct):
         ("only_engines", POINTER(c_char_p)),
         ("test_engine", c_char_p),
         ("engine_options", POINTER(c_char_p)),
+        ("target", c_char_p),
     ]
 
 
@@ -59,6 +61,8 @@ class EngineInfo(Struct):
         ("arithmetic", c_uint32),
         ("takes", c_uint64),
         ("version", c_char_p),
+        ("device_traits", c_uint64),
+        ("description", c_char_p),
     ]
 
 

@@ -3,6 +3,7 @@
 import ctypes
 import importlib.util
 import itertools
+import json
 import os
 import sys
 import traceback
@@ -15,8 +16,8 @@ import numpy as np
 from claimgate import _abi as abi
 from claimgate._abi import Status
 from claimgate._library import library
-from claimgate.engine import Engine, engines, options
-from claimgate.errors import Declined, Unavailable, Unreadable
+from claimgate.engine import Engine, InexactKernel, engines, options
+from claimgate.errors import Declined, Failed, Unavailable, Unreadable
 from claimgate.graph import Graph, parse
 from claimgate.tensor import Buffer
 
@@ -27,7 +28,7 @@ ROUTINE_FRAMES = ("<frozen ", __file__, str(Path(__file__).with_name("engine.py"
 
 
 def _told(error: BaseException) -> bytes:
-    if isinstance(error, Declined | Unavailable | Unreadable):
+    if isinstance(error, Declined | Unavailable | Unreadable | Failed):
         text = str(error)
     else:
         report = traceback.TracebackException.from_exception(error)
@@ -96,7 +97,15 @@ class Session:
         options.named_engines = only + ([asked.test_engine.decode()] if asked.test_engine else [])
         given = itertools.takewhile(bool, asked.engine_options or [])
         options.engine_options = dict(os.fsdecode(each).split("=", 1) for each in given)
+        options.library = os.fsdecode(asked.library_path or b"")
+        if asked.target:
+            options.target = json.loads(asked.target)
+            os.environ.pop("TRITON_INTERPRET", None)
         self.run_file()
+        if options.target and any(each.launches_triton for each in engines):
+            from claimgate.targets.engines import with_compiling_engines
+
+            engines[:] = with_compiling_engines(engines)
         if not engines:
             raise Declined(
                 'it makes no engine. Add `engine = claimgate.Engine("MY_KERNELS")`, and give that a function '
@@ -114,7 +123,9 @@ class Session:
             self.tell(
                 "add_engine",
                 abi.EngineInfo(
-                    each.name, each.arch, each.device, each.memory_bytes, arithmetic, takes, each.version
+                    *(each.name, each.arch, each.device, each.memory_bytes, arithmetic, takes, each.version),
+                    abi.DEVICE_IS_DESCRIBED if each.is_described else 0,
+                    json.dumps(each.description) if each.description else None,
                 ),
             )
         self.wanted = [(number, each) for number, each in enumerate(engines) if not only or each.name in only]
@@ -135,7 +146,9 @@ class Session:
         graph = parse(text)
         for number, engine in self.wanted:
             try:
-                verdict = abi.Verdict(number, Status.OK, None, engine.query(graph))
+                name = engine.query(graph)
+                arithmetic = abi.INEXACT_ON_INTEGERS if isinstance(name, InexactKernel) else 0
+                verdict = abi.Verdict(number, Status.OK, None, name, arithmetic)
             except Exception as error:
                 verdict = abi.Verdict(number, _status_of(error, graph), _told(error))
             self.tell("give_verdict", verdict)

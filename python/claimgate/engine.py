@@ -23,6 +23,12 @@ class Options:
     threads: int = 1
     named_engines: list[str] = field(default_factory=list)  # By --engine or --only-engine.
     engine_options: dict[str, str] = field(default_factory=dict)  # An engine that obeys them sets `settings`.
+    library: str = ""  # By --engine-library. An engine that loads it sets `library_file`.
+    target: dict[str, Any] | None = None  # The description of the GPU that --target names.
+
+
+class InexactKernel(str):
+    """From query(), the name of a convolution that is Winograd or FFT."""
 
 
 options = Options()
@@ -101,16 +107,28 @@ class Engine:
         self.device = ""  # "gpu:N", so that engines take turns on it. Empty for the CPU.
         self.memory_bytes = 0  # Of the device; 0 if unknown.
         self.arrays: Arrays = NumpyArrays()
-        if torch_device is not None:
+        self.description: dict[str, Any] = {}  # Of a GPU that is here, for `engines --save-target`.
+        self.is_described = False
+        self.launches_triton = options.target is not None and str(torch_device).startswith("cuda")
+        if options.target and self.launches_triton:
+            from claimgate.targets.tensors import TensorsOnTarget
+
+            self.take_target(options.target)
+            self.arrays = TensorsOnTarget()
+        elif torch_device is not None:
             from claimgate.pytorch.devices import describe
             from claimgate.pytorch.tensors import TorchTensors
 
             found = describe(torch_device, options.device_index)
             self.arch, self.device, self.memory_bytes = arch or found.arch, found.lock, found.memory_bytes
-            self.arrays = TorchTensors(found.device)
+            self.arrays, self.description = TorchTensors(found.device), found.description
         self._from_dlpack = from_dlpack or (lambda array: array)
         self._kernels: dict[str, list[tuple[_Function, _Function | None]]] = {}
         engines.append(self)
+
+    def take_target(self, target: dict[str, Any]) -> None:
+        """Makes this an engine for that description. It must then query and build with no device."""
+        self.arch, self.memory_bytes, self.is_described = target["arch"], target["memory_mib"] << 20, True
 
     def op(
         self, name: str, accepts: Callable[..., object] | None = None

@@ -9,6 +9,10 @@ class Unavailable(Exception):
     """The engine's runtime or device is not on this machine."""
 
 
+class Failed(Exception):
+    """An error whose words say it all, so that it needs no traceback."""
+
+
 class Unreadable(Exception):
     """The text is no graph."""
 

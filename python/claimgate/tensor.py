@@ -41,6 +41,9 @@ class Tensor:
     is_virtual: bool = False  # It passes from node to node, and has no buffer.
     is_ragged: bool = False
     value: float | None = None  # Of a scalar that is written in the graph.
+    is_runtime_scalar: bool = False  # It is passed by value, at each run.
+    ragged_offsets: int | None = None  # The uid of the tensor that says where each batch starts.
+    ragged_multiplier: int = 1
 
     def __post_init__(self) -> None:
         self.shape, self.strides = tuple(self.shape), tuple(self.strides)

@@ -2,6 +2,7 @@
 
 #include "cli/upstream_flags.hpp"
 #include "host/plugin_files.hpp"
+#include "host/targets.hpp"
 #include "os/system.hpp"
 
 namespace claimgate::cli {
@@ -111,6 +112,9 @@ void follow_manifest(FleetOptions& options, const std::optional<fs::path>& tree)
     for (const Manifest::Engine& engine : manifest->engines) {
         try {
             find_plugin(engine.article);
+            for (const std::string& target : engine.setup.targets) {
+                description_of(target);
+            }
         } catch (const Error& error) {
             throw Error(engine.place, error.what());
         }
@@ -162,6 +166,8 @@ void declare_plugins(Flags& flags, FleetOptions& options) {
                         }
                         options.engine_options.push_back(word);
                     });
+    flags.values("--target", "ARCH|FILE", options.targets,
+                 "Ask about this GPU, which need not be here; repeats");
     flags.call("--arch-family", join(cpu_families, "|"), "Use one set of claims for every CPU of this family",
                [&](const std::string& word) {
                    if (!is_cpu_family(word)) {

@@ -32,6 +32,9 @@ std::vector<std::string> arguments_for(const FleetOptions& options, const FleetO
     for (const std::string& option : options.engine_options) {
         add("--engine-option", option);
     }
+    for (const std::string& target : options.targets) {
+        add("--target", target);
+    }
     if (options.arch_family) {
         add("--arch-family", *options.arch_family);
     }

@@ -79,7 +79,8 @@ public:
             }
         }
         for (const toml::node& node : tables_at(top, "engine")) {
-            read_engine(table_with_keys(node, {"plugin", "arch", "options", "engines", "library"}));
+            read_engine(
+                table_with_keys(node, {"plugin", "arch", "options", "engines", "library", "targets"}));
         }
         for (const toml::node& node : tables_at(top, "unchecked")) {
             const TomlTable table = table_with_keys(node, {"ops", "reason"});
@@ -100,6 +101,13 @@ private:
     fs::path path_at(const TomlTable& table, std::string_view key) const {
         const fs::path path = (manifest_.folder() / table.text(key)).lexically_normal();
         return path.has_filename() ? path : path.parent_path();
+    }
+
+    std::string name_or_path(const fs::path& word) const {
+        return (word.has_extension() || word.has_parent_path()
+                    ? (manifest_.folder() / word).lexically_normal()
+                    : word)
+            .string();
     }
 
     Manifest::Model& add_model(const TomlTable& table) {
@@ -167,9 +175,11 @@ private:
         if (table.has("library")) {
             setup.library = path_at(table, "library");
         }
-        const bool is_file = fs::path(plugin).has_extension() || fs::path(plugin).has_parent_path();
-        manifest_.engines.push_back({plugin, is_file ? path_at(table, "plugin").string() : plugin,
-                                     place_of(table["plugin"].source()), std::move(setup)});
+        for (const std::string& target : table.words("targets")) {
+            setup.targets.push_back(name_or_path(target));
+        }
+        manifest_.engines.push_back(
+            {plugin, name_or_path(plugin), place_of(table["plugin"].source()), std::move(setup)});
     }
 
     Manifest& manifest_;

@@ -31,7 +31,7 @@ Terms terms_of(const std::optional<Manifest>& manifest) {
     }
     for (const auto& [plugin, article, place, setup] : manifest->engines) {
         // A new member stops this line from compiling, until someone decides how it bears on the contract.
-        const auto& [options, arch_family, engines, library, folder] = setup;
+        const auto& [options, arch_family, engines, library, targets, folder] = setup;
         terms["the plugin " + plugin] = {.weakens_if_removed = true};
         // A claim under other settings is a claim on other kernels.
         for (const std::string& option : options) {
@@ -39,6 +39,13 @@ Terms terms_of(const std::optional<Manifest>& manifest) {
         }
         if (library) {
             terms[sformat("the library {} of {}", as_written(*library), plugin)] = {true, true, plugin};
+        }
+        for (const std::string& target : targets) {
+            terms[sformat("the target {} of {}", fs::path(target).filename().string(), plugin)] = {
+                false, true, plugin};
+        }
+        if (!targets.empty()) {
+            terms["describing the devices of " + plugin] = {true, false, plugin};
         }
         if (!arch_family.empty()) {
             terms[sformat("the family {} of {}", arch_family, plugin)] = {true, true, plugin};

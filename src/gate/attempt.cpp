@@ -176,7 +176,7 @@ void Attempt::clear_rung() {
         if (record_.rung == Level::Buildable) {
             end(Outcome::UnexpectedlyAccepted);
         }
-    } else if (record_.rung == record_.level) {
+    } else if (record_.rung == record_.level || (record_.is_described && record_.rung == Level::Buildable)) {
         succeed(Held::Yes);
     }
 }

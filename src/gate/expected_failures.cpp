@@ -9,6 +9,15 @@ namespace {
 // entry's passes did not run.
 bool shows_a_fix(const Record& record, const ConfigEntry& entry) {
     const auto has_verified = [&](Pass pass) { return record.checks.passes.contains(pass); };
+    // A described device shows the fix of a failure only if that could not have come from a run.
+    const auto needs_no_run = [](Outcome outcome) {
+        return outcome == Outcome::ClaimBroken || outcome == Outcome::BuildFailed ||
+               outcome == Outcome::SupportUnknown || outcome == Outcome::ErroredBeforeAssert;
+    };
+    if (record.is_described && record.level > Level::Buildable &&
+        (entry.outcomes.empty() || !std::ranges::all_of(entry.outcomes, needs_no_run))) {
+        return false;
+    }
     return info(record.outcome).standing == Standing::Checked &&
            (record.held == Held::Yes || record.outcome == Outcome::RejectedAsExpected) &&
            (entry.passes.empty() || std::ranges::any_of(entry.passes, has_verified));

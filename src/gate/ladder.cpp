@@ -30,6 +30,7 @@ Ladder::Subject& Ladder::add(Case loaded, const Sidecar* sidecar) {
                      .engine = engine.info.name,
                      .target = engine.target,
                      .cpu_in_family = engine.info.cpu_in_family(),
+                     .is_described = engine.info.is_described,
                      .claimed = claims.contains(the_case.id, engine.info.name, engine.target),
                      .level = the_case.metadata.level()};
         subject.attempts.emplace_back(std::move(start), the_case, engine, options_,

@@ -67,7 +67,9 @@ public:
     // In place of the narrowest of the usual types that holds every input.
     void compute_in(DataType type) { graph_.compute_type = type; }
 
-    // The same for the last node alone, and its result.
+    void last_node_computes_in(DataType type) { graph_.nodes.back().compute_type = type; }
+
+    // The last node and its result then have int32.
     Uid in_integers(Uid result);
 
     // The most terms in a sum of a forward convolution or a matmul so far, or 1.

@@ -95,9 +95,12 @@ void Fleet::load_plugins(const FleetOptions& options) {
         }
         libraries.push_back({path});
     }
-    std::optional<PluginNotLoaded> failure;
+    std::vector<WorkerOptions> workers;
     for (const fs::path& file : plugin_files(options)) {
-        WorkerOptions worker = worker_options_for(file, options);
+        std::ranges::move(worker_options_for(file, options), std::back_inserter(workers));
+    }
+    std::optional<PluginNotLoaded> failure;
+    for (WorkerOptions& worker : workers) {
         if (log_) {
             worker.on_output = [this](std::string_view text) { log(text); };
         }
@@ -106,7 +109,7 @@ void Fleet::load_plugins(const FleetOptions& options) {
             plugins_.push_back(plugin ? std::move(plugin) : std::make_unique<Plugin>(worker));
         } catch (const PluginNotLoaded& not_loaded) {
             if (options.articles.empty() && not_loaded.is_absent()) {
-                absent_.push_back({file.string(), not_loaded.reason()});
+                absent_.push_back({worker.open.plugin_file, not_loaded.reason()});
             } else if (!failure) {
                 failure = not_loaded;
             }
@@ -147,7 +150,8 @@ void Fleet::add_engines(Plugin& plugin, const FleetOptions& options) {
     std::uint32_t index = 0;
     for (const EngineInfo& info : plugin.info().engines) {
         for (const Engine& other : engines_) {
-            if (other.info.name == info.name) {
+            if (other.info.name == info.name &&
+                (other.plugin->info().file != plugin.info().file || other.info.arch() == info.arch())) {
                 throw Error(sformat("{} and {} both offer {}, so its claims would be ambiguous",
                                     other.plugin->info().file, plugin.info().file, info.name));
             }

@@ -104,7 +104,8 @@ OpenAnswer HostedPlugin::open(const OpenRequest& request) {
         .library_path = request.library_path.empty() ? nullptr : request.library_path.c_str(),
         .only_engines = request.only_engines.empty() ? nullptr : only_engines.data(),
         .test_engine = request.test_engine.empty() ? nullptr : request.test_engine.c_str(),
-        .engine_options = request.engine_options.empty() ? nullptr : engine_options.data()};
+        .engine_options = request.engine_options.empty() ? nullptr : engine_options.data(),
+        .target = request.target.empty() ? nullptr : request.target.c_str()};
     try {
         load(request, options);
     } catch (const std::exception& failure) {
@@ -117,6 +118,10 @@ OpenAnswer HostedPlugin::open(const OpenRequest& request) {
     }
     if (is_open_ && !request.engine_options.empty() && info_.settings.empty()) {
         return {Status::Error, "it takes no options, but was given " + join(request.engine_options, ", ")};
+    }
+    if (is_open_ && !request.target.empty() &&
+        !std::ranges::all_of(info_.engines, &EngineInfo::is_described)) {
+        return {Status::Error, "it cannot answer for a GPU that is only described, so it takes no --target"};
     }
     for (EngineInfo& engine : info_.engines) {
         engine.version = engine.version.empty() ? info_.library_version : engine.version;
@@ -304,9 +309,10 @@ void HostedPlugin::add_engine(const claimgate_engine_info* given) {
     if (info_.engines.size() == protocol::max_engines) {
         breach(sformat("a plugin may have at most {} engines", protocol::max_engines));
     } else {
-        info_.engines.push_back({text_of(info->name), text_of(info->arch), text_of(info->device),
-                                 info->memory_bytes, (info->arithmetic & CLAIMGATE_INEXACT_ON_INTEGERS) == 0,
-                                 info->takes, text_of(info->version)});
+        info_.engines.push_back(
+            {text_of(info->name), text_of(info->arch), text_of(info->device), info->memory_bytes,
+             (info->arithmetic & CLAIMGATE_INEXACT_ON_INTEGERS) == 0, info->takes, text_of(info->version),
+             (info->device_traits & CLAIMGATE_DEVICE_IS_DESCRIBED) != 0, text_of(info->description)});
     }
 }
 

@@ -40,6 +40,7 @@ struct OpenRequest {
     std::vector<std::string> only_engines;  // None means all.
     std::string test_engine;
     std::vector<std::string> engine_options;
+    std::string target;  // Its description.
 };
 
 // Where one tensor lies in the shared memory.

@@ -13,7 +13,7 @@ namespace claimgate {
 namespace {
 
 // Never default plugins, since they take an interpreter and seconds to start.
-constexpr std::array<std::string_view, 3> python_plugins{"openvino", "pinned", "pytorch"};
+constexpr std::array<std::string_view, 4> python_plugins{"cudnn", "openvino", "pinned", "pytorch"};
 
 }  // namespace
 

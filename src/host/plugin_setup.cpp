@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "host/plugin_files.hpp"
+#include "host/targets.hpp"
 #include "os/cpu.hpp"
 #include "os/paths.hpp"
 
@@ -32,6 +33,7 @@ PluginSetup setup_for(const fs::path& plugin_file, const FleetOptions& options) 
     });
     std::ranges::move(flagged, std::back_inserter(setup.options));
     setup.arch_family = options.arch_family.value_or(setup.arch_family);
+    setup.targets = options.targets.empty() ? setup.targets : options.targets;
     if (!options.only_engines.empty()) {
         setup.engines.clear();
     }
@@ -47,7 +49,7 @@ std::string with_path_resolved(const std::string& option, const fs::path& folder
 
 }  // namespace
 
-WorkerOptions worker_options_for(const fs::path& plugin_file, const FleetOptions& options) {
+std::vector<WorkerOptions> worker_options_for(const fs::path& plugin_file, const FleetOptions& options) {
     const PluginSetup setup = setup_for(plugin_file, options);
     OpenRequest open{.plugin_file = plugin_file.string(),
                      .library_path = setup.library ? os::full_path(*setup.library).string() : "",
@@ -58,10 +60,16 @@ WorkerOptions worker_options_for(const fs::path& plugin_file, const FleetOptions
     for (const std::string& option : setup.options) {
         open.engine_options.push_back(with_path_resolved(option, setup.folder));
     }
-    return {.open = std::move(open),
-            .python = options.python,
-            .timeout = std::chrono::duration<double>(options.timeout_seconds),
-            .setup = setup};
+    std::vector<WorkerOptions> all;
+    for (const std::string& target :
+         setup.targets.empty() ? std::vector{std::string(present_device)} : setup.targets) {
+        open.target = target == present_device ? "" : description_of(target);
+        all.push_back({.open = open,
+                       .python = options.python,
+                       .timeout = std::chrono::duration<double>(options.timeout_seconds),
+                       .setup = setup});
+    }
+    return all;
 }
 
 void apply_setup(const PluginSetup& setup, PluginInfo& info) {
@@ -69,7 +77,7 @@ void apply_setup(const PluginSetup& setup, PluginInfo& info) {
     std::vector<std::string_view> names(info.left_out.begin(), info.left_out.end());
     for (EngineInfo& engine : info.engines) {
         names.emplace_back(engine.name);
-        if (engine.device.empty() && setup.arch_family == os::processor_family()) {
+        if (engine.device.empty() && !engine.is_described && setup.arch_family == os::processor_family()) {
             engine.raw_arch = sformat("{}:{}", setup.arch_family, engine.raw_arch);
         }
     }

@@ -21,10 +21,11 @@ concept Is = std::same_as<std::remove_const_t<Message>, Wanted>;
 // The fields that cross, listed once for both directions.
 void fields(auto& io, Is<OpenRequest> auto& m) {
     io(m.plugin_file, m.library_path, m.device_index, m.threads, m.only_engines, m.test_engine,
-       m.engine_options);
+       m.engine_options, m.target);
 }
 void fields(auto& io, Is<EngineInfo> auto& m) {
-    io(m.name, m.raw_arch, m.device, m.memory_bytes, m.exact_on_integers, m.takes, m.version);
+    io(m.name, m.raw_arch, m.device, m.memory_bytes, m.exact_on_integers, m.takes, m.version, m.is_described,
+       m.description);
 }
 void fields(auto& io, Is<PluginInfo> auto& m) {
     io(m.file, m.name, m.version, m.library_file, m.library_version, m.rocm_version, m.max_workers, m.engines,

@@ -5,6 +5,7 @@
 
 #include "base/checked.hpp"
 #include "base/text.hpp"
+#include "import/cudnn/cudnn.hpp"
 #include "import/miopen/miopen.hpp"
 #include "logs/lines.hpp"
 
@@ -56,6 +57,8 @@ void LogReader::add_line(std::string_view line) {
             waiting_->replace(waiting_->rfind('\\'), std::string::npos, text);
         } else if (may_grow && continues_onednn_record(*waiting_, text)) {
             *waiting_ += text;
+        } else if (may_grow && continues_cudnn_record(*waiting_, text)) {
+            *waiting_ += sformat(" {}", trim(text));
         } else {
             if (waiting_) {
                 read(*waiting_, false);
@@ -87,6 +90,8 @@ void LogReader::read(std::string_view line, bool is_last) {
         take(*verbose, "a oneDNN verbose log", onednn_graphs);
     } else if (const std::optional<LogRecord> driver = find_miopen_record(command)) {
         take(*driver, "MIOpenDriver commands", miopen_graphs);
+    } else if (const std::optional<LogRecord> graph = find_cudnn_record(command)) {
+        take(*graph, "cuDNN's graphs", cudnn_graphs);
     } else {
         try {
             benchdnn_.read(command);

@@ -11,9 +11,10 @@
 
 namespace claimgate::importing {
 
-// Reads oneDNN's verbose lines, benchdnn's problems and MIOpenDriver commands, and passes over all other
-// output. A line of theirs that makes no sense is an Error with its number, unless `skip_malformed` is set or
-// it is a last line that was cut short. Memory grows with the distinct problems, not with the log.
+// Reads oneDNN's verbose lines, benchdnn's problems, MIOpenDriver commands and cuDNN's graphs, and passes
+// over all other output. A line of theirs that makes no sense is an Error with its number, unless
+// `skip_malformed` is set or it is a last line that was cut short. Memory grows with the distinct problems,
+// not with the log.
 class LogReader {
 public:
     // `file` is what errors call the log.

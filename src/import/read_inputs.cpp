@@ -96,6 +96,9 @@ std::string plugin_for(std::string_view kinds) {
     if (glob_matches("*ONNX*", kinds)) {
         return "onnxruntime";
     }
+    if (glob_matches("*cuDNN*", kinds)) {
+        return "cudnn --target sm_90";
+    }
     return glob_matches("*MIOpen*", kinds) || glob_matches("*hipDNN*", kinds) ? "hipdnn" : "onednn";
 }
 
@@ -113,11 +116,13 @@ public:
         is_folder ? read_folder(path) : read_file(path);
         const std::string shown = path == "-" ? "standard input" : path.string();
         if (kinds_.empty()) {
-            throw Error({shown}, is_folder
-                                     ? "the folder holds no ONNX model or test case, and no .log, .txt, .out "
-                                       "or .err file with a line to import"
-                                     : "this is no ONNX model or hipDNN graph, and has no line of a oneDNN "
-                                       "verbose log, no benchdnn problem and no MIOpenDriver command");
+            throw Error(
+                {shown},
+                is_folder
+                    ? "the folder holds no ONNX model or test case, and no .log, .txt, .out "
+                      "or .err file with a line to import"
+                    : "this is no ONNX model or hipDNN graph, and has no line of a oneDNN "
+                      "verbose log, no benchdnn problem, no MIOpenDriver command and no graph of cuDNN's");
         }
         const std::string kinds = join(kinds_, " and ");
         return {sformat("{}: {}", shown, kinds), plain_name(path == "-" ? "" : name_of(path)),
@@ -155,7 +160,9 @@ private:
             return;
         }
         const bool is_json = trim(decode_text(start)).starts_with('{');
-        if (!is_json || read_text(file).find("\"nodes\"") == std::string::npos) {
+        const std::string text = is_json ? read_text(file) : "";
+        if (text.find("\"nodes\"") == std::string::npos ||
+            text.find("\"cudnn_frontend_version\"") != std::string::npos) {
             read_log(file);
         }
         if (is_json && kinds_.empty()) {

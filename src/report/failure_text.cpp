@@ -16,7 +16,8 @@ std::vector<Detail> FailureText::details(const Record& record) const {
         {"case", record.key}, {"model", uses}, {"source", uses.empty() ? record.imported_from : ""}};
     if (!record.engine.empty()) {
         const std::string cpu = record.cpu_in_family.empty() ? "" : sformat(" ({})", record.cpu_in_family);
-        details.push_back({"engine", sformat("{} on {}{}", record.engine, record.target.describe(), cpu)});
+        details.push_back({"engine", sformat("{} on {}{}", record.engine, record.target.describe(),
+                                             record.is_described ? " (described, not present)" : cpu)});
         details.push_back(
             {"rung", sformat("{} (the case's level is {})", levels[record.rung], levels[record.level])});
         details.push_back(

@@ -69,7 +69,14 @@ std::string Observer::line(const Record& record, const std::string& timestamp) c
     out.field("rocm_version",
               provenance_.rocm_version ? provenance_.rocm_version : if_known(plugin.rocm_version));
     out.field("commit", provenance_.commit).field("run_id", provenance_.run_id).field("timestamp", timestamp);
-    out.field("graph_hash", record.graph_hash).field("held", held_words[record.held]);
+    // `held` is about the case's own level, which a described device may not have reached.
+    const bool stopped_short =
+        record.is_described && record.held == Held::Yes && record.level > Level::Buildable;
+    out.field("graph_hash", record.graph_hash)
+        .field("held", held_words[stopped_short ? Held::NotRun : record.held]);
+    if (record.is_described) {
+        out.field("device", "described");
+    }
     if (record.outcome == Outcome::ExpectedFailure || record.outcome == Outcome::UnexpectedPass) {
         out.field("outcome", info(record.outcome).id);
     }

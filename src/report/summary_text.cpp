@@ -194,6 +194,18 @@ std::vector<std::string> liberties_of(const Tally& tally, const ModelTallies& mo
     return liberties;
 }
 
+std::string described_devices(const Tally& tally) {
+    std::set<std::string> archs;
+    for (const EngineTally& engine : tally.engines) {
+        if (engine.is_described) {
+            archs.insert(printable(engine.target.arch));
+        }
+    }
+    return archs.empty() ? ""
+                         : sformat("; {} {} described, not present", join(archs, ", "),
+                                   archs.size() > 1 ? "were" : "was");
+}
+
 // Empty if every claimed engine is loaded.
 std::string claims_not_loaded(const RunInfo& run, const Summary& summary) {
     constexpr std::size_t most_named = 4;
@@ -238,7 +250,7 @@ std::string verdict_of(const Console& console, const RunInfo& run, const Summary
     if (const std::vector<std::string> liberties = liberties_of(tally, models); !liberties.empty()) {
         text += "; " + join(liberties, ", ");
     }
-    text += claims_not_loaded(run, summary);
+    text += described_devices(tally) + claims_not_loaded(run, summary);
     if (!run.narrowing_variables.empty()) {
         text += "; narrowed by " + printable(join(run.narrowing_variables, " "));
     }
@@ -255,8 +267,11 @@ void print_summary(const Console& console, const RunInfo& run, const Summary& su
                    const std::vector<std::string>& remarks, const ModelTallies& models) {
     console.line();
     console.line(console.styled(Style::Bold, printable(scope_of(run, summary))));
+    std::set<std::string> told;  // A plugin is loaded once for each target.
     for (const PluginInfo& plugin : run.plugins) {
-        console.safe_lines(describe(plugin), "  ", "  ");
+        if (told.insert(describe(plugin)).second) {
+            console.safe_lines(describe(plugin), "  ", "  ");
+        }
     }
     print_rules(console, run);
     print_engines(console, summary.tally, models);

@@ -77,9 +77,12 @@ std::string why_not_loaded(const std::string& required, const RunInfo& run) {
                    elsewhere != archs.end() ? "; the engine is on " + elsewhere->second : "");
 }
 
-std::optional<std::string> why_no_claim_held(const std::string& name, const RunInfo& run,
-                                             const Tally& tally) {
-    const auto engine = std::ranges::find(tally.engines, name, &EngineTally::engine);
+std::optional<std::string> why_no_claim_held(const std::string& name, const std::string& required,
+                                             const RunInfo& run, const Tally& tally) {
+    const auto engine = std::ranges::find_if(tally.engines, [&](const EngineTally& each) {
+        return each.engine == name &&
+               (required == name || required.starts_with(sformat("{}@{}", name, each.target.arch)));
+    });
     if (engine == tally.engines.end() || engine->claims_checked == 0) {
         return sformat("{} is loaded, but no claim of it was checked", name);
     }
@@ -157,7 +160,7 @@ std::vector<GuardFailure> check_guards(const RunInfo& run, const Tally& tally, c
         const std::optional<std::string> engine = engine_meant_by(required, run);
         if (!engine) {
             failures.push_back({Outcome::EngineNotChecked, why_not_loaded(required, run)});
-        } else if (const auto why = why_no_claim_held(*engine, run, tally); why && !got_no_share) {
+        } else if (const auto why = why_no_claim_held(*engine, required, run, tally); why && !got_no_share) {
             failures.push_back({Outcome::EngineNotChecked, *why});
         }
     }

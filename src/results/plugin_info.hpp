@@ -23,8 +23,10 @@ struct EngineInfo {
     std::string device;  // Empty for the CPU.
     std::uint64_t memory_bytes = 0;
     bool exact_on_integers = true;
-    std::uint64_t takes = 0;  // A claimgate_buffer_kinds.
-    std::string version;      // Its own, or else that of its plugin's library.
+    std::uint64_t takes = 0;    // A claimgate_buffer_kinds.
+    std::string version;        // Its own, or else that of its plugin's library.
+    bool is_described = false;  // Its device is not here, so it can only be asked to accept and to build.
+    std::string description;    // Of a device that is here.
 
     // As claims spell it. For a family of CPUs, the raw arch is "FAMILY:CPU".
     std::string arch() const { return raw_arch.substr(0, raw_arch.find(':')); }

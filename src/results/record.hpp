@@ -48,6 +48,7 @@ struct Record {
     std::string engine;  // Empty for what went wrong before any engine was asked.
     Target target;
     std::string cpu_in_family;  // What it really ran on, if the target is a family of CPUs.
+    bool is_described = false;  // The device was not there, so the case ended at `buildable` at most.
     bool claimed = false;
 
     Outcome outcome = Outcome::BadCase;

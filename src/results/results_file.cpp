@@ -21,7 +21,11 @@ void write_plugin(json::Writer& out, const PluginInfo& plugin) {
     out.key("engines").begin_array();
     for (const EngineInfo& engine : plugin.engines) {
         out.begin_object().field("name", engine.name).field("arch", engine.arch());
-        out.field("raw_arch", engine.raw_arch).field("version", engine.version).end_object();
+        out.field("raw_arch", engine.raw_arch).field("version", engine.version);
+        if (engine.is_described) {
+            out.field("device", "described");
+        }
+        out.end_object();
     }
     out.end_array().end_object();
 }
@@ -30,6 +34,7 @@ void write_fleet(json::Writer& out, const FleetOptions& fleet) {
     out.field("test_articles", fleet.articles).field("test_engine", fleet.engine);
     field_if_any(out, "only_engines", fleet.only_engines);
     field_if_any(out, "engine_options", fleet.engine_options);
+    field_if_any(out, "targets", fleet.targets);
     field_if_any(out, "arch_family", fleet.arch_family.value_or(""));
     out.field("test_config", fleet.config ? std::optional(fleet.config->string()) : std::nullopt);
     out.key("limits").begin_object().field("timeout_seconds", fleet.timeout_seconds).end_object();
@@ -94,6 +99,9 @@ std::string ResultsFile::result_line(const Record& record) {
         out.field("verdict", supports[record.support]).field("held", held_words[record.held]);
         out.field("level", levels[record.level]).field("rung", levels[record.rung]);
         out.field("cleared", record.cleared ? std::optional(levels[*record.cleared]) : std::nullopt);
+    }
+    if (record.is_described) {
+        out.field("device", "described");
     }
     field_if_any(out, "cpu", record.cpu_in_family);
     field_if_any(out, "graph_hash", record.graph_hash);

@@ -50,7 +50,8 @@ PluginInfo read_plugin(const json::Value& source) {
         plugin.engines.push_back(
             {.name = text(engine, "name"),
              .raw_arch = text(engine, "raw_arch"),
-             .version = optional_text(engine, "version").value_or(plugin.library_version)});
+             .version = optional_text(engine, "version").value_or(plugin.library_version),
+             .is_described = engine.text("device") == "described"});
     }
     return plugin;
 }
@@ -89,7 +90,8 @@ RunInfo read_header(const json::Value& header) {
                                       .config = optional_text(header, "test_config"),
                                       .threads = static_cast<int>(header["engine_threads"].integer()),
                                       .engine_options = texts(header.given("engine_options")),
-                                      .arch_family = optional_text(header, "arch_family")},
+                                      .arch_family = optional_text(header, "arch_family"),
+                                      .targets = texts(header.given("targets"))},
                 .max_level = header["max_level"].word(levels),
                 .verification_flags = texts(&header["verification_flags"]),
                 .allowances = texts(header.given("allowances")),
@@ -165,6 +167,7 @@ Record read_record(const json::Value& source) {
     }
     if (!record.engine.empty()) {
         record.target = target_of(source);
+        record.is_described = source.text("device") == "described";
         record.cpu_in_family = source.text("cpu");
         record.claimed = source["claimed"].boolean();
         record.support = source["verdict"].word(supports);

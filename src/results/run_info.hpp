@@ -18,7 +18,8 @@ struct PluginSetup {
     std::string arch_family;           // If set, one set of claims serves every CPU of that family.
     std::vector<std::string> engines;  // None means all.
     std::optional<fs::path> library;
-    fs::path folder;  // Where a value that starts with ./ or ../ is found from.
+    std::vector<std::string> targets;  // Archs or files. None means the device that is here.
+    fs::path folder;                   // Where a value that starts with ./ or ../ is found from.
 };
 
 struct FleetOptions {
@@ -37,6 +38,7 @@ struct FleetOptions {
     std::map<std::string, PluginSetup> setups;
     std::vector<std::string> engine_options;  // Each is KEY=VALUE, or PLUGIN:KEY=VALUE.
     std::optional<std::string> arch_family;
+    std::vector<std::string> targets;
 };
 
 // Which engines climb past the query. A: the top-ranked one and any with a claim. B: all. C: the named one.
@@ -74,9 +76,9 @@ struct RunInfo {
     // it did is recorded above.
     std::vector<std::string> narrowing_variables;
 
-    // Each engine's arch, by its name.
-    std::map<std::string, std::string> archs() const {
-        std::map<std::string, std::string> all;
+    // Each engine's arch, by its name. With several targets, it has several.
+    std::multimap<std::string, std::string> archs() const {
+        std::multimap<std::string, std::string> all;
         for (const PluginInfo& plugin : plugins) {
             for (const EngineInfo& engine : plugin.engines) {
                 all.emplace(engine.name, engine.arch());

@@ -32,6 +32,7 @@ void count(EngineTally& tally, const Record& record) {
     if (!record.cpu_in_family.empty()) {
         tally.cpus_in_family.insert(record.cpu_in_family);
     }
+    tally.is_described = record.is_described;
     tally.resolved += one_if(resolved);
     tally.claims += one_if(record.claimed);
     tally.claims_checked += one_if(record.claimed && resolved);
@@ -45,9 +46,9 @@ void count(EngineTally& tally, const Record& record) {
         ++tally.expected_to_fail;
         return;
     }
-    tally.full_accepted += one_if(record.level == Level::Full && record.support == Support::Supported &&
-                                  record.held != Held::NotRun && !was_declined(record) &&
-                                  record.outcome != Outcome::UnexpectedlyAccepted);
+    tally.full_accepted += one_if(record.level == Level::Full && !record.is_described &&
+                                  record.support == Support::Supported && record.held != Held::NotRun &&
+                                  !was_declined(record) && record.outcome != Outcome::UnexpectedlyAccepted);
     tally.compared += one_if(!record.checks.oracle.empty());
 
     if (record.fails) {

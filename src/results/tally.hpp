@@ -13,6 +13,7 @@ struct EngineTally {
     std::string engine;
     Target target;
     std::set<std::string> cpus_in_family;
+    bool is_described = false;
 
     std::uint64_t resolved = 0;  // Queries that ended in supported or declined.
     std::uint64_t claims = 0;

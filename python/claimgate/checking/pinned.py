@@ -23,12 +23,13 @@ from claimgate.tensor import Buffer
 
 
 def engine_name(device_type: str) -> str:
-    return "PINNED_" + ("ROCM" if device_type == "cuda" and torch.version.hip else device_type.upper())
+    is_amd = options.target["arch"].startswith("gfx") if options.target else torch.version.hip
+    return "PINNED_" + ("ROCM" if device_type == "cuda" and is_amd else device_type.upper())
 
 
 def interpret_triton_on(device_type: str) -> None:
     """Triton has no other way to run on a CPU. It reads this when a kernel is defined."""
-    if device_type == "cpu":
+    if device_type == "cpu" and not options.target:
         os.environ.setdefault("TRITON_INTERPRET", "1")
 
 
@@ -44,7 +45,8 @@ class Pinned(Engine):
     def load(self, graph: Graph) -> tuple[str, Function, Call]:
         native = json.loads(graph.text).get("native") or {}
         kernel = native.get("kernel") or {}
-        if "call" not in kernel or kernel["device"] != self.arrays.device.type:
+        # A target also takes a check that was pinned in Triton's interpreter.
+        if "call" not in kernel or not (self.is_described or kernel["device"] == self.arrays.device.type):
             raise Declined(f"it is no check that was pinned on a {self.arrays.device.type} device")
         interpret_triton_on(kernel["device"])
         self.arrays.select_device()
@@ -70,14 +72,14 @@ class Pinned(Engine):
         return KernelPlan(graph, *self.load(graph)[1:], self.arrays)
 
     def execute(self, graph: Graph, plan: KernelPlan, buffers: dict[int, Buffer]) -> float | None:
-        return plan.execute(buffers)
+        return plan.launch() if self.is_described else plan.execute(buffers)
 
 
 def make_engines() -> None:
     torch.set_num_threads(options.threads)
     take_no_shortcuts()
     sys.path.insert(0, os.getcwd())
-    for device in [*filter(is_available, ACCELERATORS), "cpu"]:
+    for device in ["cuda"] if options.target else [*filter(is_available, ACCELERATORS), "cpu"]:
         version = str(torch.__version__)
         engine = Pinned(
             engine_name(device), version=version, torch_device=device, inexact_on_integers=device == "cuda"

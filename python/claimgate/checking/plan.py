@@ -79,6 +79,17 @@ class KernelPlan:
             allocations.check_guards()
         return seconds
 
+    def launch(self) -> float:
+        """Only calls the kernel, on tensors that have no data."""
+        with torch.inference_mode(False), self.arrays.views(self.graph, {}) as views:
+            values = self.inputs(views)
+            with torch.set_grad_enabled(bool(self.gradients)):
+                outputs = {name: self.tensor_for(each, views) for name, each in self.outputs.items()}
+                leaves = self.prepare(values, outputs)
+                with self.call.state_set(self.kernel, values):
+                    self.run(values, leaves)
+        return 0.0
+
     def prepare(
         self, values: dict[str, torch.Tensor], outputs: dict[str, torch.Tensor]
     ) -> list[torch.Tensor]:

@@ -1,7 +1,8 @@
 """What claimgate must know of a PyTorch device. Finding it out takes no context there."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Any
 
 import torch
 
@@ -16,10 +17,19 @@ class Device:
     arch: str = "cpu"
     memory_bytes: int = 0
     lock: str = ""  # As every plugin spells it.
+    description: dict[str, Any] = field(default_factory=dict)  # As --target takes it.
 
 
 def is_available(kind: str) -> bool:
     return bool((torch.backends.mps if kind == "mps" else getattr(torch, kind)).is_available())
+
+
+def _description_of(found: Any, arch: str) -> dict[str, Any]:  # noqa: ANN401
+    """Empty if this PyTorch is too old to know the shared memory."""
+    limits = [getattr(found, f"shared_memory_per_block{suffix}", 0) for suffix in ("", "_optin")]
+    sizes = {"multiprocessors": found.multi_processor_count, "warp_size": found.warp_size}
+    sizes |= {"shared_memory": max(limits), "memory_mib": found.total_memory >> 20}
+    return {"version": 1, "arch": arch.partition(":")[0], "name": found.name, **sizes} if any(limits) else {}
 
 
 def describe(name: str, default_index: int) -> Device:
@@ -30,6 +40,7 @@ def describe(name: str, default_index: int) -> Device:
     module = getattr(torch, named.type)
     if not is_available(named.type) or index >= module.device_count():
         raise Unavailable(f"PyTorch has no {named.type} device {index}")
+    description = {}
     if named.type == "mps":
         arch, memory_bytes = "mps", module.recommended_max_memory()
     else:
@@ -39,4 +50,5 @@ def describe(name: str, default_index: int) -> Device:
             arch = re.sub(r"\W+", "_", found.name.lower()).strip("_")
         else:
             arch = found.gcnArchName if torch.version.hip else f"sm_{found.major}{found.minor}"
-    return Device(torch.device(named.type, index), arch, memory_bytes, f"gpu:{index}")
+            description = _description_of(found, arch)
+    return Device(torch.device(named.type, index), arch, memory_bytes, f"gpu:{index}", description)

@@ -3,6 +3,7 @@
 #include "gate/configuration.hpp"
 #include "gate/plugin_check.hpp"
 #include "host/fleet.hpp"
+#include "host/targets.hpp"
 #include "os/system.hpp"
 #include "report/summary_text.hpp"
 #include "verify/gpu_reference.hpp"
@@ -17,6 +18,7 @@ void print_plugin(const Console& out, const PluginInfo& plugin) {
     for (const EngineInfo& engine : plugin.engines) {
         std::string device = engine.device.empty() ? std::string(trim("the CPU " + engine.cpu_in_family()))
                                                    : sformat("{} ({})", engine.device, engine.raw_arch);
+        device = engine.is_described ? "described, not present" : device;
         if (engine.memory_bytes != 0) {
             device += ", " + byte_size(static_cast<double>(engine.memory_bytes));
         }
@@ -53,6 +55,7 @@ class Engines : public Command {
 public:
     void declare(Flags& flags) override {
         flags.value("--check", "PLUGIN", checked_, "Try this plugin against the rules of the plugin ABI");
+        flags.value("--save-target", "FILE", saved_target_, "Describe the GPU that is here, for --target");
         declare_plugins(flags, options_);
     }
 
@@ -71,6 +74,11 @@ private:
         follow_manifest(options_, std::nullopt);
         const Fleet fleet(options_);
         load_configs(fleet);  // Only to report a fault in it.
+        if (saved_target_) {
+            std::vector<EngineInfo> engines(fleet.engines().size());
+            std::ranges::transform(fleet.engines(), engines.begin(), &Engine::info);
+            replace_file(*saved_target_, saved_description(engines));
+        }
         const Console out(stdout);
         for (const auto& plugin : fleet.plugins()) {
             print_plugin(out, plugin->info());
@@ -93,6 +101,7 @@ private:
     }
 
     std::optional<std::string> checked_;
+    std::optional<fs::path> saved_target_;
     FleetOptions options_;
 };
 

@@ -15,7 +15,8 @@ public:
     void declare(Flags& flags) override {
         flags
             .values("input", "INPUT", paths_,
-                    "An ONNX model, a folder of ONNX test cases, a oneDNN or MIOpen log, benchdnn problems, "
+                    "An ONNX model, a folder of ONNX test cases, a oneDNN, MIOpen or cuDNN log, benchdnn "
+                    "problems, "
                     "or a hipDNN graph")
             .required();
         target_.declare(flags);

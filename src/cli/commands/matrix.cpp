@@ -5,6 +5,7 @@
 #include "cli/command.hpp"
 #include "cli/common_flags.hpp"
 #include "cli/shell.hpp"
+#include "host/targets.hpp"
 #include "report/console.hpp"
 
 namespace claimgate::cli {
@@ -32,6 +33,8 @@ public:
         flags.value("--output,-o", "FILE", output_, "Write here instead of to standard output");
         flags.value("--config", "PATH", config_,
                     "Where the expected failures are (default: TREE/.claimgate)");
+        flags.values("--target", "ARCH|FILE", targets_,
+                     "Its claims are enforced only on a description (default: the manifest's); repeats");
         flags.value("--check", "FILE", check_, "Write nothing, and fail if this file is out of date");
     }
 
@@ -47,6 +50,7 @@ public:
         const matrix::Format format =
             format_.value_or(named_html ? matrix::Format::Html : matrix::Format::Markdown);
         matrix::Matrix claims = matrix::read_matrix(tree, config_, format);
+        claims.described_archs = described_archs(tree);
         if (claims.rows.empty() && claims.errors.empty()) {
             throw Error({tree.string()}, "there is no case in this folder that could be claimed");
         }
@@ -73,7 +77,22 @@ public:
     }
 
 private:
+    std::set<std::string> described_archs(const fs::path& tree) const {
+        std::vector<std::string> targets = targets_;
+        if (const std::optional<Manifest> manifest =
+                targets.empty() ? Manifest::of_tree(tree) : std::nullopt) {
+            for (const Manifest::Engine& engine : manifest->engines) {
+                std::ranges::copy(engine.setup.targets, std::back_inserter(targets));
+            }
+        }
+        std::erase(targets, present_device);
+        std::set<std::string> archs;
+        std::ranges::transform(targets, std::inserter(archs, archs.end()), arch_of_target);
+        return archs;
+    }
+
     TreeArgument tree_;
+    std::vector<std::string> targets_;
     std::optional<matrix::Format> format_;
     std::optional<fs::path> config_;
     std::optional<fs::path> output_;

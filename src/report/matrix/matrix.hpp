@@ -58,6 +58,11 @@ struct Matrix {
     std::vector<std::string> left_out;  // The keys of what does not load.
     std::vector<std::string> errors;    // Why, for each of those.
     Models models;
+    std::set<std::string> described_archs;  // Their claims are enforced no further than `buildable`.
+
+    bool is_described(std::size_t column) const {
+        return described_archs.contains(columns[column].second.arch);
+    }
 };
 
 enum class Format { Markdown, Html };

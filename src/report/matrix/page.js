@@ -74,7 +74,8 @@ function claimsByColumn(view, someCases, which) {
   return counts;
 }
 
-function heatCell(filter, column, [claimed, verified, failing], total, isFirst) {
+function heatCell(filter, column, [claimed, atFull, failing], total, isFirst) {
+  const verified = column.isDescribed ? 0 : atFull;
   const percent = claimed === total ? 100 : Math.min(Math.max(Math.round((100 * claimed) / total), 1), 99);
   const share = claimed ? `${number(claimed)} of ${counted(total, "case")} claimed` : "no claim";
   const bugs = `${counted(failing, "known failure")}, and ${number(claimed)} of ${counted(total, "case")} claimed without one`;
@@ -138,16 +139,17 @@ function drawCase(view, one, previous) {
 
 // For each engine, how many of the cases it is claimed for on any target in view.
 function engineChips(view, its) {
-  const countsOf = (some) => {
+  const countsOf = (some, counting) => {
     const counts = new Map();
     for (const [footprint, alike] of groupBy(some, (one) => one.footprint)) {
-      for (const engine of new Set(view.footprints[footprint].map((index) => columns[index].engine))) {
+      for (const engine of new Set(view.footprints[footprint].map((index) => columns[index]).filter(counting).map((column) => column.engine))) {
         counts.set(engine, (counts.get(engine) ?? 0) + alike.length);
       }
     }
     return counts;
   };
-  const [counts, verified] = [its, its.filter(isVerified)].map(countsOf);
+  const counts = countsOf(its, () => true);
+  const verified = countsOf(its.filter(isVerified), (column) => !column.isDescribed);
   const chips = [...counts.keys()].sort().map((engine) => {
     const share = counts.get(engine) < its.length ? ` ${number(counts.get(engine))} of ${number(its.length)}` : "";
     return element("span", { className: `chip ${shade(counts.get(engine), verified.get(engine) ?? 0, its.length)}` }, engine + share);

@@ -40,7 +40,8 @@ std::string to_json(const Matrix& matrix) {
         .key("columns")
         .begin_array();
     for (const auto& [engine, target] : matrix.columns) {
-        out.begin_object().field("engine", engine).field("target", target.describe()).end_object();
+        out.begin_object().field("engine", engine).field("target", target.describe());
+        out.field("isDescribed", matrix.described_archs.contains(target.arch)).end_object();
     }
     out.end_array().field("footprints", matrix.footprints).key("rows").begin_array();
     for (const auto& [key, row] : matrix.rows) {

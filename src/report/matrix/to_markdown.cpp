@@ -112,7 +112,8 @@ std::vector<std::string> model_row(const Matrix& matrix, const std::string& name
                     continue;
                 }
                 for (const std::uint32_t column : matrix.footprints[entry.footprint]) {
-                    ++counts[column].by_level.at(static_cast<std::size_t>(entry.level));
+                    const Level most = matrix.is_described(column) ? Level::Buildable : Level::Full;
+                    ++counts[column].by_level.at(static_cast<std::size_t>(std::min(entry.level, most)));
                 }
                 for (const std::uint32_t column : matrix.footprints[entry.failing]) {
                     ++counts[column].failing;
@@ -192,6 +193,12 @@ void write_cases(std::string& out, const Matrix& matrix) {
 
 std::string to_markdown(const Matrix& matrix) {
     std::string out(introduction);
+    if (!matrix.described_archs.empty()) {
+        out += sformat(
+            "\nClaims for {} are enforced on a description of the device, and so only as far as "
+            "`buildable`.\n",
+            markdown::text(join(matrix.described_archs, ", ")));
+    }
     if (!matrix.left_out.empty()) {
         std::vector<std::string> keys;
         std::ranges::transform(matrix.left_out, std::back_inserter(keys), markdown::code);

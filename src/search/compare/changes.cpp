@@ -68,7 +68,12 @@ void Changes::add(ChangeKind kind, const Result& result, std::string detail) {
 void Changes::pair_engines(const RunInfo& before, const RunInfo& after) {
     const auto earlier = before.archs();
     const auto later = after.archs();
-    if (!earlier.empty() && !later.empty() &&
+    for (const auto* archs : {&earlier, &later}) {
+        has_several_archs_ = has_several_archs_ || std::ranges::any_of(*archs, [&](const auto& engine) {
+                                 return archs->count(engine.first) > 1;
+                             });
+    }
+    if (!earlier.empty() && !later.empty() && !has_several_archs_ &&
         std::ranges::none_of(later, [&](const auto& engine) { return earlier.contains(engine.first); })) {
         rivals = {before.plugins.front().engines.front().name, after.plugins.front().engines.front().name};
     }
@@ -76,7 +81,8 @@ void Changes::pair_engines(const RunInfo& before, const RunInfo& after) {
 
 std::optional<Changes::Result> Changes::result_of(const Record& record, std::size_t side) const {
     if (!rivals || record.engine.empty()) {
-        return Result{record.key, record.engine};
+        return Result{record.key, has_several_archs_ ? sformat("{}@{}", record.engine, record.target.arch)
+                                                     : record.engine};
     }
     return record.engine == rivals->at(side) ? std::optional(Result{record.key, rivals->back()})
                                              : std::nullopt;

@@ -89,6 +89,7 @@ private:
     static bool is_a_new_failure(const Side& before, const Side& after);
     void compare(const Result& result, const Side& before, const Side& after);
 
+    bool has_several_archs_ = false;  // A result's engine is then ENGINE@ARCH.
     std::map<Result, Side> before_;
     std::map<ChangeKind, std::vector<Change>> by_kind_;
 };

@@ -1,5 +1,7 @@
 #include "search/compare/compare_report.hpp"
 
+#include <algorithm>
+
 #include "report/markdown.hpp"
 #include "results/run_rules.hpp"
 
@@ -13,7 +15,10 @@ std::string builds_of(const RunInfo& run) {
     std::vector<std::string> builds;
     builds.reserve(run.plugins.size());
     for (const PluginInfo& plugin : run.plugins) {
-        builds.push_back(plugin.library_file.empty() ? plugin.file : describe(plugin));
+        if (std::string build = plugin.library_file.empty() ? plugin.file : describe(plugin);
+            std::ranges::count(builds, build) == 0) {
+            builds.push_back(std::move(build));
+        }
     }
     return join(builds, "; ");
 }
@@ -33,8 +38,8 @@ std::vector<std::string> CompareReport::differences_in_setup() const {
     }
     const auto archs = before.archs();
     for (const auto& [engine, arch] : after.archs()) {
-        if (archs.contains(engine) && archs.at(engine) != arch) {
-            lines.push_back(sformat("{} ran on {}, then on {}", engine, archs.at(engine), arch));
+        if (archs.count(engine) == 1 && archs.find(engine)->second != arch) {
+            lines.push_back(sformat("{} ran on {}, then on {}", engine, archs.find(engine)->second, arch));
         }
     }
     return lines;

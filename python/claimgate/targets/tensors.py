@@ -1,0 +1,28 @@
+"""Tensors on a GPU that is not here. They have shapes, strides and types, and no data."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import torch
+
+from claimgate.graph import Graph
+from claimgate.pytorch.tensors import TorchTensors
+from claimgate.tensor import Buffer
+
+
+class TensorsOnTarget(TorchTensors):
+    """Its tensors can be made only under FakeTensorMode."""
+
+    def __init__(self) -> None:
+        super().__init__(torch.device("cuda", 0))
+
+    def select_device(self) -> None:
+        pass
+
+    @contextmanager
+    def views(self, graph: Graph, buffers: dict[int, Buffer]) -> Iterator[dict[int, torch.Tensor]]:
+        stored = [each for each in graph.tensors.values() if not each.is_virtual]
+        yield {each.uid: self.empty(each) if each.value is None else self.hollow(each) for each in stored}
+
+    def clock(self) -> float:
+        return 0.0

@@ -1,0 +1,1 @@
+"""The engine CUDNN, on NVIDIA's frontend. docs/cudnn.md describes it."""

@@ -102,3 +102,24 @@ install_minilm() {
         HF_HUB_DISABLE_TELEMETRY=1 "$cache/venv/bin/hf" download --quiet Xenova/all-MiniLM-L6-v2 onnx/model.onnx --local-dir "$cache/models" ||
         echo "MiniLM could not be downloaded." >&2
 }
+
+# cuDNN from PyPI, in an environment of its own, and from conda-forge the part of NVIDIA's driver that needs no GPU.
+install_cudnn() {
+    local prefix=$cache/cudnn
+    local wanted=(numpy ml_dtypes 'nvidia-cudnn-frontend==1.35.1' 'nvidia-cudnn-cu13==9.28.1.4' 'nvidia-cublas==13.11.*'
+        'nvidia-cuda-nvrtc==13.5.*' 'nvidia-cuda-runtime==13.5.*')
+    install_conda_environment cuda-compat cuda-compat=13.2
+    [[ -f $prefix/.specs && $(<"$prefix/.specs") == "${wanted[*]}" ]] && return
+    echo "Installing cuDNN from PyPI into $prefix"
+    python3 -m venv --clear "$prefix"
+    # The frontend also asks for a compiler of its own kernels, which the plugin does not use.
+    "$prefix/bin/pip" install --quiet --no-deps "${wanted[@]}"
+    echo "${wanted[*]}" >"$prefix/.specs"
+}
+
+# Runs the gate on suite/ with cuDNN, for the archs that it has claims for. Arguments are further flags.
+run_suite_on_cudnn() {
+    LD_LIBRARY_PATH=$CLAIMGATE_CONDA_DIR/cuda-compat/cuda-compat build/release/bin/claimgate run suite --plugin cudnn \
+        --python "$cache/cudnn/bin/python" "${suite_targets[@]}" "$@"
+}
+suite_targets=(--target sm_80 --target sm_90 --target sm_100 --target sm_120)

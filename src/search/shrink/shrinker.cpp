@@ -1,6 +1,7 @@
 #include "search/shrink/shrinker.hpp"
 
 #include <algorithm>
+#include <ranges>
 
 #include "base/hash.hpp"
 #include "numerics/reference.hpp"
@@ -123,7 +124,8 @@ void Shrinker::find_cure() {
         }
     }
     for (Extent extent : extents_of(specimen_)) {
-        for (const std::int64_t value : landmarks_below(extent, false)) {
+        const Dims landmarks = landmarks_below(extent, false);
+        for (const std::int64_t value : std::views::reverse(landmarks)) {
             if (cures([this, name = extent.name, value](const Specimen& specimen) {
                     return resized(specimen, name, value);
                 })) {
@@ -178,8 +180,13 @@ bool Shrinker::shrink_extent(const std::string& name, bool is_thorough) {
         return false;
     }
     std::int64_t failing = found->value;
-    std::int64_t below = found->least - 1;
+    // Below a size that is accepted, a decline would be for another rule, such as one on multiples.
+    std::int64_t below =
+        cured_extent_ && cured_extent_->name == name ? cured_extent_->value : found->least - 1;
     for (const std::int64_t value : landmarks_below(*found, is_thorough)) {
+        if (value <= below) {
+            continue;
+        }
         if (keep_if_it_fails(resized(specimen_, name, value))) {
             failing = value;
             break;

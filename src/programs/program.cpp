@@ -31,12 +31,14 @@ bool fits_a_tensor(const Data& data) {
 
 // The nodes that give the wanted values, in an order that keeps few alive. One that reads only constants
 // waits for its first reader, or every dequantised weight would be alive at once.
-std::vector<std::size_t> schedule_of(const onnx::Graph& graph, std::set<std::string> wanted) {
+std::vector<std::size_t> schedule_of(const onnx::Graph& graph, std::set<std::string> wanted,
+                                     const std::set<std::string>& given) {
     std::vector<std::size_t> needed;
     for (std::size_t index = graph.nodes.size(); index-- > 0;) {
         const onnx::Node& node = graph.nodes[index];
-        if (std::ranges::any_of(node.outputs,
-                                [&](const std::string& name) { return wanted.contains(name); })) {
+        if (std::ranges::any_of(node.outputs, [&](const std::string& name) {
+                return wanted.contains(name) && !given.contains(name);
+            })) {
             needed.push_back(index);
             std::ranges::copy(importing::values_read_by(std::array{&node}),
                               std::inserter(wanted, wanted.end()));
@@ -65,6 +67,14 @@ std::vector<std::size_t> schedule_of(const onnx::Graph& graph, std::set<std::str
     }
     std::ranges::copy(std::views::values(waiting), std::back_inserter(order));
     return order;
+}
+
+Value as_engine_gave(const onnx::Type type, const Dims& dims, std::span<const std::byte> bytes,
+                     std::uint64_t seed) {
+    Value value = Value::same_in_each_run({.type = type, .dims = dims, .bytes = bytes});
+    // The engine's next node may have had it before it was rounded.
+    add_noise(value, errors_of_storing(value.exact()), seed);
+    return value;
 }
 
 std::shared_ptr<importing::PythonHelper> only_python;
@@ -154,7 +164,7 @@ std::vector<Value> Program::evaluate(std::size_t index, std::vector<Value> opera
 void Program::walk(Values values, const std::set<std::string>& wanted, const numerics::Settings& settings,
                    const Visit& visit) {
     const std::vector<onnx::Node>& nodes = form().graph.nodes;
-    const std::vector<std::size_t> order = schedule_of(form().graph, wanted);
+    const std::vector<std::size_t> order = schedule_of(form().graph, wanted, keys_of(values));
     std::map<std::string, int> readers;
     for (const std::size_t index : order) {
         for (const std::string& name : importing::values_read_by(std::array{&nodes[index]})) {
@@ -244,12 +254,47 @@ void Program::follow(const TensorViews& inputs, const std::map<std::string, std:
         if (!judge(name, value)) {
             return false;
         }
-        value = Value::same_in_each_run(
-            {.type = value.exact().type, .dims = value.exact().dims, .bytes = seen.at(name)});
-        // The engine's next node may have had it before it was rounded.
-        add_noise(value, errors_of_storing(value.exact()), --seed);
+        value = as_engine_gave(value.exact().type, value.exact().dims, seen.at(name), --seed);
         return true;
     });
+}
+
+std::optional<Value> Program::as_end_of_formula(const std::string& name, const TensorViews& inputs,
+                                                const std::map<std::string, std::span<const std::byte>>& seen,
+                                                const numerics::Settings& settings) {
+    // What exporters spell activations and norms out in. The longest, a layernorm, is nine of them deep.
+    static const std::set<std::string> steps{"Add",  "Div", "Erf",        "Exp",        "Mul",
+                                             "Neg",  "Pow", "Reciprocal", "ReduceMean", "Sigmoid",
+                                             "Sqrt", "Sub", "Tanh"};
+    constexpr int deepest = 9;
+    std::set<std::string> inside;
+    std::set<std::string> operands{name};
+    for (int depth = 0; depth < deepest; ++depth) {
+        for (const std::string& each : std::set(operands)) {
+            const auto known = values_.find(each);
+            const onnx::Node* node =
+                known == values_.end() ? nullptr : &form().graph.nodes[known->second.maker];
+            if (node != nullptr && steps.contains(node->op) && inside.insert(each).second) {
+                operands.insert(node->inputs.begin(), node->inputs.end());
+            }
+        }
+    }
+    if (inside.size() < 2) {
+        return std::nullopt;
+    }
+    Values values = given_values(inputs);
+    for (const std::string& each : operands) {
+        if (!inside.contains(each) && seen.contains(each)) {
+            const onnx::Tensor& tensor = values_.at(each).tensor;
+            values[each] = as_engine_gave(tensor.type, tensor.dims.value(), seen.at(each), values.size());
+        }
+    }
+    std::optional<Value> result;
+    walk(std::move(values), {name}, settings, [&](const std::string&, const Value& value) {
+        result = value;
+        return false;
+    });
+    return result;
 }
 
 void Program::for_each_value(const TensorViews& inputs,

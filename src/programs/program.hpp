@@ -49,6 +49,11 @@ public:
                 const numerics::Settings& settings,
                 const std::function<bool(const std::string& name, const Value& expected)>& judge);
 
+    // The value, computed from what the engine gave before the activation or norm that it may be the end of.
+    std::optional<Value> as_end_of_formula(const std::string& name, const TensorViews& inputs,
+                                           const std::map<std::string, std::span<const std::byte>>& seen,
+                                           const numerics::Settings& settings);
+
     // Shows each input, and each value that a node reads or that is an output. It also fills values().
     void for_each_value(const TensorViews& inputs,
                         const std::function<void(const std::string& name, const Data&)>& show);

@@ -15,6 +15,26 @@ std::size_t first_that(std::size_t low, std::size_t high, const std::function<bo
     return high;
 }
 
+struct Judgement {
+    std::vector<numerics::Mismatch> mismatches;
+    bool is_weak;
+};
+
+Judgement judge_value(const programs::Value& value, const Tensor& tensor, const TensorViews& outputs) {
+    const Graph alone{.nodes = {Node{.writes = {tensor.uid}}}, .tensors = {tensor}};
+    const programs::Expectation expected(value, tensor);
+    numerics::Comparer comparer(alone, outputs, {});
+    comparer.add(tensor.uid, Box::whole(tensor.dims), expected.array());
+    numerics::Comparison comparison = comparer.finish();
+    if (auto mismatch =
+            comparison.matches() ? expected.judge_together(outputs.at(tensor.uid)) : std::nullopt) {
+        comparison.mismatches.push_back(std::move(*mismatch));
+    }
+    // The low end of a quantised ReLU counts as saturated, and often holds most elements.
+    return {comparison.mismatches,
+            10 * comparison.unjudged > 9 * comparison.compared || !expected.weakness().empty()};
+}
+
 }  // namespace
 
 void InnerValues::compare(const programs::Cut& cut, const TensorViews& outputs, Finding& finding) {
@@ -23,22 +43,21 @@ void InnerValues::compare(const programs::Cut& cut, const TensorViews& outputs, 
         seen[name] = outputs.at(uid);
     }
     program_.follow(inputs_, seen, settings_, [&](const std::string& name, const programs::Value& value) {
-        Graph alone{.nodes = {Node{.writes = {cut.exposed.at(name)}}},
-                    .tensors = {cut.graph.tensor(cut.exposed.at(name))}};
-        Tensor& tensor = alone.tensors.front();
-        const programs::Expectation expected(value, tensor);
-        numerics::Comparer comparer(alone, outputs, {});
-        comparer.add(tensor.uid, Box::whole(tensor.dims), expected.array());
-        const numerics::Comparison comparison = comparer.finish();
-        finding.mismatches = comparison.mismatches;
-        if (auto mismatch =
-                comparison.matches() ? expected.judge_together(outputs.at(tensor.uid)) : std::nullopt) {
-            finding.mismatches.push_back(std::move(*mismatch));
+        const Tensor& tensor = cut.graph.tensor(cut.exposed.at(name));
+        Judgement judgement = judge_value(value, tensor, outputs);
+        // An engine may run a whole formula in one kernel, and compute its inner values apart, as outputs
+        // only.
+        if (const auto whole = judgement.mismatches.empty()
+                                   ? std::nullopt
+                                   : program_.as_end_of_formula(name, inputs_, seen, settings_)) {
+            if (Judgement second = judge_value(*whole, tensor, outputs); second.mismatches.empty()) {
+                judgement = std::move(second);
+                finding.has_whole_formula = true;
+            }
         }
+        finding.mismatches = judgement.mismatches;
         ++finding.values;
-        // The low end of a quantised ReLU counts as saturated, and often holds most elements.
-        finding.weak_values +=
-            10 * comparison.unjudged > 9 * comparison.compared || !expected.weakness().empty() ? 1 : 0;
+        finding.weak_values += judgement.is_weak ? 1 : 0;
         if (!finding.mismatches.empty()) {
             finding.mismatches.front().tensor = "its result";
             finding.wrong_node = program_.values().at(name).maker;

@@ -25,6 +25,7 @@ public:
         std::vector<numerics::Mismatch> mismatches;
         std::int64_t values = 0;
         std::int64_t weak_values = 0;
+        bool has_whole_formula = false;  // A value was right only as the end of an activation or a norm.
     };
     // Judges each node on the operands that the engine itself gave it.
     Finding judge_each_node();

@@ -209,6 +209,9 @@ void Verifier::look_inside(ProgramOracle& oracle, const Engine& engine, const nu
             checks.passes = {Pass::Ordinary};
             checks.oracle = oracle_->name();
             checks.notes.emplace_back((is_weak ? notes::only_node_by_node : notes::also_node_by_node).phrase);
+            if (finding.has_whole_formula) {
+                checks.liberties.emplace_back(notes::whole_formula.phrase);
+            }
         } else {
             checks.liberties.push_back(notes::not_node_by_node(
                 finding.values > 0 ? "most of their bounds are too wide" : finding.obstacle));

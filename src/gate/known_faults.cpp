@@ -34,12 +34,19 @@ bool has_trailing_padding(const Graph& graph) {
            std::ranges::any_of(pooling->post_padding, [](std::int64_t pad) { return pad > 0; });
 }
 
-bool transposes_halves_into_matmul(const Graph& graph) {
+bool has_onnx_ops(const Graph& graph, std::initializer_list<std::string_view> ops) {
     const onnx::Model* form = graph.native != nullptr ? graph.native->program() : nullptr;
-    const auto has = [&](std::string_view op) {
-        return std::ranges::count(form->graph.nodes, op, &onnx::Node::op) > 0;
-    };
-    return form != nullptr && has("Transpose") && has("MatMul") && has_type<DataType::Half>(graph);
+    return form != nullptr && std::ranges::all_of(ops, [&](std::string_view op) {
+               return std::ranges::count(form->graph.nodes, op, &onnx::Node::op) > 0;
+           });
+}
+
+bool transposes_halves_into_matmul(const Graph& graph) {
+    return has_onnx_ops(graph, {"Transpose", "MatMul"}) && has_type<DataType::Half>(graph);
+}
+
+bool has_attention_in_pieces(const Graph& graph) {
+    return has_onnx_ops(graph, {"Transpose", "MatMul", "Softmax"});
 }
 
 // What sets a bug's failures apart from others. A bug with no such marks is not listed.
@@ -97,7 +104,16 @@ constexpr auto bugs_of_pytorch = std::to_array<KnownBug>({
     {"pytorch-bugs/quick/RsqrtTail", "2.5.1 and 2.14.1", "", "rsqrt", "mismatch", has_type<DataType::Half>},
 });
 
+constexpr auto bugs_of_openvino = std::to_array<KnownBug>({
+    {"openvino-bugs/quick/EluNearZero", "2026.5.1", "", "ELU", "small-values"},
+    {"openvino-bugs/quick/AttentionTransposedQuery", "2026.5.1", "", "", "mismatch", has_attention_in_pieces,
+     "*fusion of*(Transpose)*(Softmax)*"},
+});
+
 std::span<const KnownBug> bugs_of(std::string_view engine) {
+    if (engine.starts_with("OPENVINO_")) {
+        return bugs_of_openvino;
+    }
     if (engine == "ORT_CPU") {
         return bugs_of_onnxruntime;
     }

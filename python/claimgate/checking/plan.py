@@ -46,7 +46,8 @@ class KernelPlan:
         if "tensor_uid" not in value:
             return torch.empty(value["dims"], dtype=dtype_in(value), device=self.arrays.device)
         view = views[value["tensor_uid"]]
-        return on_memory(view, view.as_strided(value["dims"], strides_of(value)))
+        tensor = view.as_strided(value["dims"], strides_of(value))
+        return tensor if view.untyped_storage().device.type == "meta" else on_memory(view, tensor)
 
     def inputs(self, views: dict[int, torch.Tensor]) -> dict[str, torch.Tensor]:
         values = {each["name"]: self.tensor_for(each, views) for each in inputs_of(self.form)}

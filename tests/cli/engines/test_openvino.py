@@ -6,9 +6,9 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from harness import add_graph, claimgate, entry, matmul_graph, python_with, run
+from harness import ROOT, add_graph, assert_judged, claimgate, entry, matmul_graph, python_with, run
 from importing import bring
-from onnx import helper
+from onnx import TensorProto, helper, numpy_helper
 from projects import ENGINE, encoder, manifest, model, save, sync
 
 IN_FLOAT = ["--engine-option", "openvino:INFERENCE_PRECISION_HINT=f32"]
@@ -115,3 +115,23 @@ def test_compare_says_by_model_what_another_runtime_lacks_and_gives_the_times():
     assert re.search(
         r"Times \(1\)\n  as a whole, on 1x4x16\n.* times as \w+: .* -> .*, with \d+% noise", of_net
     )
+
+
+def test_the_known_bugs_of_openvino_are_judged(openvino):
+    assert_judged(run(ROOT / "examples/openvino-bugs", *openvino, *IN_FLOAT, "--only-engine", "OPENVINO_CPU"))
+
+
+def test_a_formula_that_is_fused_in_spite_of_its_exposed_values_is_no_false_alarm(openvino):
+    steps = [("Div", "x root", "a"), ("Erf", "a", "b"), ("Add", "b one", "c"), ("Mul", "c x", "d")]
+    nodes = [helper.make_node(op, reads.split(), [out]) for op, reads, out in [*steps, ("Mul", "d half", "e")]]
+    nodes.append(helper.make_node("Cast", ["e"], ["y"], to=TensorProto.FLOAT16))
+    constants = {"root": np.float32(2**0.5), "one": np.float32(1), "half": np.float32(0.5)}
+    declared = [helper.make_tensor_value_info(*each, [64, 64]) for each in (("x", 1), ("y", 10))]
+    tensors = [numpy_helper.from_array(np.array(value), name) for name, value in constants.items()]
+    gelu = helper.make_graph(nodes, "gelu", declared[:1], declared[1:], tensors)
+    Path("gelu.onnx").write_bytes(
+        helper.make_model(gelu, opset_imports=[helper.make_opsetid("", 17)]).SerializeToString()
+    )
+    bring("graphs", "gelu.onnx")
+    result = run("graphs", *openvino, *IN_FLOAT, "--only-engine=OPENVINO_CPU", "--filter=*OnnxModel*", code=0)
+    assert "had an activation or a norm in pieces judged as one node" in result.out

@@ -24,7 +24,7 @@ from harness import (
 EXAMPLE = (ROOT / "examples/python/triton_matmul.py").read_text()
 DESCRIBED = """
     engine.take_target(claimgate.options.target)
-    engine.op("add", accepts=lambda: engine.arch != "sm_75")(lambda a, b: 1 / 0)
+    engine.op("add", accepts=lambda a, b: engine.arch != "sm_75")(lambda a, b: 1 / 0)
 """
 
 
@@ -156,6 +156,4 @@ def test_checks_that_were_pinned_on_a_cpu_are_compiled_for_gpus():
     records = run("tree", *flags, "--only-engine=PINNED_CUDA", code=1).records
     outcomes = {("fp8" in each["key"], each["arch"]): each["outcome"] for each in records}
     assert outcomes.pop((True, "sm_80")) == "build-failed" and set(outcomes.values()) == {"passed"}
-    assert all(
-        each["implementation"].count(" with ") == 2 for each in records if "entropy" in each["key"].lower()
-    )
+    assert "fp8_matmul: _fp8_matmul with mma.sync" in [each.get("implementation") for each in records]

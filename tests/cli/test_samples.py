@@ -47,3 +47,8 @@ def test_observations(stored):
 def test_a_pinned_check():
     pinned = ["--plugin=pinned", "--python", python_with("torch")]
     assert "1 verified" in run(SAMPLES / "pinned", *pinned, code=0).out
+
+
+def test_a_manifest_and_its_list_of_a_models_cases(monkeypatch):
+    monkeypatch.chdir(shutil.copytree(SAMPLES / "project", "project"))
+    assert "2 of 2 claims held" in claimgate("run", "--model", "net", "--strict", code=0).out

@@ -1,1 +1,1 @@
-"""The engine CUDNN, on NVIDIA's frontend. docs/cudnn.md describes it."""
+"""The engine CUDNN, on NVIDIA's frontend. docs/targets.md describes it."""

@@ -27,9 +27,11 @@ def is_available(kind: str) -> bool:
 def _description_of(found: Any, arch: str) -> dict[str, Any]:  # noqa: ANN401
     """Empty if this PyTorch is too old to know the shared memory."""
     limits = [getattr(found, f"shared_memory_per_block{suffix}", 0) for suffix in ("", "_optin")]
+    if not any(limits):
+        return {}
     sizes = {"multiprocessors": found.multi_processor_count, "warp_size": found.warp_size}
     sizes |= {"shared_memory": max(limits), "memory_mib": found.total_memory >> 20}
-    return {"version": 1, "arch": arch.partition(":")[0], "name": found.name, **sizes} if any(limits) else {}
+    return {"version": 1, "arch": arch.partition(":")[0], "name": found.name, **sizes}
 
 
 def describe(name: str, default_index: int) -> Device:

@@ -186,7 +186,7 @@ function draw() {
   fields.forEach((field) => field.classList.toggle("set", Boolean(field.value)));
   const byModel = view.models.map((model) => [model.name, view.cases.filter((one) => useIn(model, one))]).filter(([, its]) => its.length);
   byId("models").hidden = !byModel.length;
-  drawOverview(byId("by-model"), "Model and cases", "model", byModel, view);
+  if (byModel.length) drawOverview(byId("by-model"), "Model and cases", "model", byModel, view);
   const families = [...groupBy(view.cases, (one) => one.row.family)].sort(([a], [b]) => (a < b ? -1 : 1));
   drawOverview(byId("overview"), "Operation and cases", "family", families, view);
   const rows = [...groupBy(view.cases, (one) => one.row)];

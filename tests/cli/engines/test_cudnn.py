@@ -68,7 +68,10 @@ def test_a_wrong_description_is_noticed():
     write_json(Path("gpu.json"), shipped | {"arch": "sm_30"})
     assert "refuses the description of sm_30" in claimgate("engines", *CUDNN, "--target=gpu.json", code=2).err
     write_json(Path("gpu.json"), shipped | {"shared_memory": 1024})
-    assert "none of its answers could be trusted" in claimgate("engines", *CUDNN, "--target=gpu.json", code=2).err
+    assert (
+        "none of its answers could be trusted"
+        in claimgate("engines", *CUDNN, "--target=gpu.json", code=2).err
+    )
 
 
 @pytest.mark.parametrize("arch, edge", [("sm_80", "128 accepted"), ("sm_90", "256 accepted")])

@@ -123,7 +123,9 @@ def test_the_known_bugs_of_openvino_are_judged(openvino):
 
 def test_a_formula_that_is_fused_in_spite_of_its_exposed_values_is_no_false_alarm(openvino):
     steps = [("Div", "x root", "a"), ("Erf", "a", "b"), ("Add", "b one", "c"), ("Mul", "c x", "d")]
-    nodes = [helper.make_node(op, reads.split(), [out]) for op, reads, out in [*steps, ("Mul", "d half", "e")]]
+    nodes = [
+        helper.make_node(op, reads.split(), [out]) for op, reads, out in [*steps, ("Mul", "d half", "e")]
+    ]
     nodes.append(helper.make_node("Cast", ["e"], ["y"], to=TensorProto.FLOAT16))
     constants = {"root": np.float32(2**0.5), "one": np.float32(1), "half": np.float32(0.5)}
     declared = [helper.make_tensor_value_info(*each, [64, 64]) for each in (("x", 1), ("y", 10))]

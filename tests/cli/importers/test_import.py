@@ -6,7 +6,7 @@ import struct
 import subprocess
 
 import pytest
-from harness import add_graph, claimgate, claims_in, command, run, unknown_graph, write_json
+from harness import BUILD, add_graph, claimgate, claims_in, command, require, run, unknown_graph, write_json
 from importing import bring, bring_lines, cases_in
 
 
@@ -26,9 +26,10 @@ def test_one_topology_is_one_sweep_with_ids_that_never_change(tree):
 
 def test_the_command_that_it_ends_with_writes_claims(tmp_path):
     tree = tmp_path / "my graphs"
-    result = bring(tree, write_json(tmp_path / "sum.json", add_graph()))
-    subprocess.run(shlex.split(result.out.splitlines()[-1]), check=True)
-    assert claims_in(tree / "quick/Add/sum/support.json")
+    require((BUILD / "lib/claimgate/onednn.so").exists(), "oneDNN")
+    subprocess.run(shlex.split(bring_lines(tree, conv()).out.splitlines()[-1]), check=True)
+    assert claims_in(next(tree.rglob("support.json")))
+    assert "--plugin hipdnn" in bring(tree, write_json(tmp_path / "sum.json", add_graph())).out
 
 
 def test_importing_again_changes_nothing_whatever_the_name_or_tier(tree):

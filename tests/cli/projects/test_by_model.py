@@ -1,5 +1,6 @@
 """Reports by model, and the settings of a project's engines."""
 
+import html
 import json
 import platform
 import re
@@ -35,7 +36,7 @@ def test_a_run_counts_each_model_and_can_be_of_one(two_models):
 def test_a_failure_of_a_shared_case_names_the_nodes_of_each_model(two_models):
     wrong = python_engine('engine.op("Layernorm")(lambda x, *others: x)')
     out = claimgate("run", *wrong, "--junit", "junit.xml", code=1).out
-    for text in (out, Path("junit.xml").read_text()):
+    for text in (out, html.unescape(Path("junit.xml").read_text())):
         assert "a: LayerNormalization of 1x4x16, 16, 16, at /layer.0/norm\n" in text
         assert "b: LayerNormalization of 1x4x16, 16, 16, at /layer.0/norm\n" in text
 

@@ -111,7 +111,7 @@ def test_a_ratio_is_reported_only_beyond_the_noise(tree, seconds, flags, heading
     python = timed_engine("before.py", "0.001")[2:]
     timed_engine("after.py", seconds)
     result = claimgate("compare", tree, "--before=before.py", "--after=after.py", *python, *flags, code=code)
-    assert sections(result.out) == ({heading: ["quick/Add"]} if heading else {}) and "1 timed" in result.out
+    assert sections(result.out) == dict.fromkeys(filter(None, [heading, "Times"]), ["quick/Add"])
 
 
 @pytest.mark.parametrize(

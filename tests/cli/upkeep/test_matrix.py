@@ -160,7 +160,7 @@ def test_the_page_filters_and_clicks_through_to_shapes(claimed):
     """
     assert browse(claimed, steps, "#engine=BETA&level=applicability") == {
         "linked": ["1 of 65 cases, with 1 claim"],
-        "heat": [["Mystery 1", "·", "·", "✓"], ["add 64", "2", "6", "·"]],
+        "heat": [["Mystery 1", "·", "·", "100"], ["add 64", "2", "6", "·"]],
         "paged": [55, 65],
         "overflow": False,
         "clicked": [

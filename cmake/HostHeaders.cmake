@@ -21,7 +21,7 @@ claimgate_borrow_headers(fmt fmt::fmt-header-only fmt)
 claimgate_borrow_headers(tomlplusplus tomlplusplus::tomlplusplus toml++)
 
 # These are found by their headers alone.
-foreach(folder fast_float protozero ${CLAIMGATE_MORE_HOST_HEADERS})
+foreach(folder fast_float protozero xxhash.h ${CLAIMGATE_MORE_HOST_HEADERS})
     file(CREATE_LINK ${CLAIMGATE_HOST_ROOT}/include/${folder} ${borrowed}/${folder} SYMBOLIC)
 endforeach()
 list(APPEND CMAKE_INCLUDE_PATH ${borrowed})

@@ -19,7 +19,7 @@ install(FILES bench/README.md DESTINATION share/doc/claimgate/bench)
 # The notices of the libraries that are linked in.
 foreach(package libboost1.81-dev libcli11-dev libfmt-dev libtomlplusplus-dev libmbedtls-dev libarchive-dev
                 liblzma-dev libzstd-dev liblz4-dev libbz2-dev zlib1g-dev
-                libprotozero-dev libutf8proc-dev libfast-float-dev)
+                libprotozero-dev libutf8proc-dev libfast-float-dev libxxhash-dev)
     install(FILES ${CLAIMGATE_HOST_ROOT}/share/doc/${package}/copyright DESTINATION share/claimgate/licenses
             RENAME ${package}.txt OPTIONAL)
 endforeach()

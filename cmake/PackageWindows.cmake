@@ -12,7 +12,7 @@ install(FILES README.md CHANGELOG.md DESTINATION . ${in_zip})
 
 # The notices of the libraries that are linked in.
 foreach(package libboost1.81-dev libcli11-dev libfmt-dev libtomlplusplus-dev libarchive-dev libz-mingw-w64-dev
-                mingw-w64-common libprotozero-dev libfast-float-dev)
+                mingw-w64-common libprotozero-dev libfast-float-dev libxxhash-dev)
     install(FILES ${CLAIMGATE_HOST_ROOT}/share/doc/${package}/copyright DESTINATION share/claimgate/licenses
             RENAME ${package}.txt OPTIONAL ${in_zip})
 endforeach()

@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Times a whole `full` run against `benchdnn --mode=C`, and an earlier build, on ResNet-50's 23 convolutions.
+"""Times a whole `full` run against `benchdnn --mode=C`, on ResNet-50's 23 convolutions.
 
 All check float, channels-last, forward convolutions at batch 8. They take turns; figures are medians.
 """
@@ -77,7 +77,6 @@ def main() -> None:
     parser.add_argument("benchdnn", type=Path)
     parser.add_argument("library", type=Path, help="the libdnnl that this benchdnn loads")
     parser.add_argument("--program", type=Path, default=PROGRAM)
-    parser.add_argument("--earlier", type=Path, help="another build's claimgate, to time too")
     parser.add_argument("--rounds", type=int, default=3)
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as tree:
@@ -87,7 +86,7 @@ def main() -> None:
             "run",
             tree,
             "--plugin=onednn",
-            "--engine=ONEDNN_ENGINE",
+            "--only-engine=ONEDNN_ENGINE",
             "--verification-mode=cpu",
             "--engine-library",
             args.library,
@@ -106,8 +105,6 @@ def main() -> None:
             "claimgate": (ours, f"{len(names)}  results also verified by the exact pass"),
             "benchdnn": (theirs, f"passed:{len(names)} "),
         }
-        if args.earlier:
-            sides["earlier"] = ([args.earlier, *ours[1:]], sides["claimgate"][1])
         rounds = [{name: timed(*side) for name, side in sides.items()} for _ in range(args.rounds)]
     wall, cpu = (
         {name: statistics.median(each[name][i] for each in rounds) for name in sides} for i in (0, 1)

@@ -1,15 +1,18 @@
 """Times what could grow faster than its input, at one size and at ten times that, and diff against lint.
 
-python3 -m bench.scale.growth
+python -m bench.scale.growth    # a Python that has the onnx package
 """
 
 import json
 import subprocess
+import sys
 import tempfile
 import time
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
+
+import onnx
 
 CLAIMGATE = Path(__file__).resolve().parents[2] / "build" / "release" / "bin" / "claimgate"
 METADATA = {"format_version": 1, "enforcement_level": "applicability"}
@@ -67,6 +70,43 @@ def errors_on_one_line(tree: Path, count: int) -> float:
     return seconds(["lint", tree], 1)
 
 
+def cases_with_expected_failures(tree: Path, count: int) -> float:
+    """Each has an entry of its own, for another arch."""
+    write(tree / "S/graph.template.json", relu(1))
+    cases = [{"id": f"c{number}", "metadata": METADATA} for number in range(count)]
+    write(tree / "S/sweep.json", {"version": 1, "cases": cases})
+    entries = [f'[[expected_failures]]\nfilters=["*.c{n}"]\nreason="r"\narchs=["gpu"]\n' for n in range(count)]
+    (tree / ".claimgate").mkdir()
+    (tree / ".claimgate/EXAMPLE_ENGINE.toml").write_text("[meta]\nversion = 1\n" + "".join(entries))
+    return seconds(["run", tree, "--plugin", "example"], 0)
+
+
+def importing(tree: Path, nodes: list[onnx.NodeProto], inputs: list[str]) -> float:
+    values = [onnx.helper.make_tensor_value_info(name, 1, [4, 8]) for name in [*inputs, nodes[-1].output[0]]]
+    graph = onnx.helper.make_graph(nodes, "net", values[:-1], values[-1:])
+    onnx.save(onnx.helper.make_model(graph), file := tree.with_suffix(".onnx"))
+    return seconds(["import", file, "--into", tree, "--python", sys.executable], 0)
+
+
+def nodes_of_a_model(tree: Path, count: int) -> float:
+    ops = ["Relu", "Add", "Softmax", "Mul", "Sigmoid"]
+    reads = [[f"v{n}", "v0"][: 1 + (ops[n % 5] in ("Add", "Mul"))] for n in range(count)]
+    nodes = [onnx.helper.make_node(ops[n % 5], reads[n], [f"v{n + 1}"]) for n in range(count)]
+    return importing(tree, nodes, ["v0"])
+
+
+def inputs_of_a_sum(tree: Path, count: int) -> float:
+    inputs = [f"v{number}" for number in range(count)]
+    return importing(tree, [onnx.helper.make_node("Sum", inputs, ["y"])], inputs)
+
+
+def lines_of_a_log(tree: Path, count: int) -> float:
+    sizes = [f"-n {1 + number % 50} -c 8 -H {8 + number // 50} -W 8" for number in range(count)]
+    log = tree.with_suffix(".log")
+    log.write_text("".join(f"MIOpenDriver conv {each} -k 8 -y 3 -x 3 -F 1\n" for each in sizes))
+    return seconds(["import", log, "--into", tree], 0)
+
+
 def git(folder: Path, *arguments: str) -> None:
     settings = ["user.name=bench", "user.email=bench@localhost", "commit.gpgsign=false", "gc.auto=0"]
     options = [word for setting in settings for word in ("-c", setting)]
@@ -106,6 +146,10 @@ def main() -> None:
         writing_in_one_folder: 2_000,
         orphaned_claims: 40_000,
         errors_on_one_line: 40_000,
+        cases_with_expected_failures: 1_500,
+        nodes_of_a_model: 3_000,
+        inputs_of_a_sum: 2_000,
+        lines_of_a_log: 5_000,
     }
     for job, count in jobs.items():
         with tempfile.TemporaryDirectory() as folder:

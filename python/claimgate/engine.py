@@ -160,6 +160,7 @@ class Engine:
         It may give the seconds that its kernels took, so that `claimgate compare` leaves out its copies.
         """
         seconds = 0.0
+        last_reader = {each.uid: node for node in graph.nodes for each in node.inputs.values() if each}
         with self.arrays.views(graph, buffers) as arrays:
 
             def array_of(tensor: Tensor) -> Array:
@@ -172,6 +173,9 @@ class Engine:
                 start = self.arrays.clock()
                 returned = kernel.call(*inputs, **keywords)
                 seconds += self.arrays.clock() - start
+                for each in node.inputs.values():
+                    if each and each.is_virtual and last_reader[each.uid] is node:
+                        arrays.pop(each.uid, None)
                 if returned is None and "out" in kernel.parameters:
                     continue
                 results = iter(returned if isinstance(returned, tuple | list) else [returned])

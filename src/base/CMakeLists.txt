@@ -1,6 +1,6 @@
 find_package(Boost 1.81 CONFIG REQUIRED)
 find_package(fmt 9 CONFIG REQUIRED)
-claimgate_find_headers(fast_float/fast_float.h)
+claimgate_find_headers(fast_float/fast_float.h xxhash.h)
 
 claimgate_layer(base claimgate_os)
 target_link_libraries(claimgate_base PRIVATE Boost::headers)

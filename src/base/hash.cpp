@@ -1,7 +1,10 @@
 #include "base/hash.hpp"
 
+#define XXH_INLINE_ALL
 #include <array>
 #include <fstream>
+
+#include <xxhash.h>
 
 #include "base/error.hpp"
 #include "base/text.hpp"
@@ -26,6 +29,10 @@ std::string sha256(std::string_view bytes) {
     Hash hash;
     hash.add(bytes);
     return hash.finish();
+}
+
+std::uint64_t quick_hash(std::span<const std::byte> bytes) {
+    return XXH3_64bits(bytes.data(), bytes.size());
 }
 
 }  // namespace claimgate

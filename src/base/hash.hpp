@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <span>
 #include <string>
 #include <string_view>
 
@@ -25,6 +26,9 @@ private:
 };
 
 std::string sha256(std::string_view bytes);
+
+// As quick as memory can be read. It may differ between releases, so it is never stored.
+std::uint64_t quick_hash(std::span<const std::byte> bytes);
 
 // 64-bit FNV-1a: quick, and the same on every platform and in every release.
 constexpr std::uint64_t fnv1a(std::string_view bytes) {

@@ -9,6 +9,11 @@ namespace claimgate {
 
 EngineConfig::EngineConfig(fs::path file, const FileSource& files) : file_(std::move(file)) {
     entries_ = read_entries(file_, files, warnings_);
+    for (std::size_t id = 0; id < entries_.size(); ++id) {
+        for (const std::string& glob : entries_[id].filters) {
+            filters_[entries_[id].kind].add(glob, id);
+        }
+    }
 }
 
 std::array<std::string, 2> EngineConfig::file_names_for(const std::string& engine) {
@@ -42,9 +47,9 @@ std::string EngineConfig::digest() const {
 std::vector<const ConfigEntry*> EngineConfig::matching(ConfigEntry::Kind kind,
                                                        std::string_view test_name) const {
     std::vector<const ConfigEntry*> found;
-    for (const ConfigEntry& entry : entries_) {
-        if (entry.kind == kind && entry.matches(test_name)) {
-            found.push_back(&entry);
+    if (const auto index = filters_.find(kind); index != filters_.end()) {
+        for (const std::size_t id : index->second.ids_matching(test_name)) {
+            found.push_back(&entries_[id]);
         }
     }
     return found;

@@ -4,6 +4,7 @@
 
 #include "base/file_source.hpp"
 #include "config/entry.hpp"
+#include "config/glob_index.hpp"
 
 namespace claimgate {
 
@@ -43,6 +44,7 @@ public:
 private:
     fs::path file_;
     std::vector<ConfigEntry> entries_;
+    std::map<ConfigEntry::Kind, GlobIndex> filters_;  // Their ids are places in entries_.
     std::vector<Error> warnings_;
 };
 

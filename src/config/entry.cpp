@@ -51,10 +51,6 @@ bool may_be_in_raw_arch(std::string_view part, std::string_view arch) {
 
 }  // namespace
 
-bool ConfigEntry::matches(std::string_view test_name) const {
-    return any_glob(filters, test_name);
-}
-
 bool ConfigEntry::applies_on(std::string_view raw_arch, Platform platform) const {
     const auto is_in_arch = [&](const std::string& part) {
         return raw_arch.find(part) != std::string_view::npos;

@@ -47,7 +47,6 @@ struct ConfigEntry {
     FixedTolerance tolerance;
     Validator validator;
 
-    bool matches(std::string_view test_name) const;
     bool applies_on(std::string_view raw_arch, Platform platform) const;
     // A claim names the arch without the features that a device adds after a colon, which can be any text.
     bool may_apply_on(const Target& target) const;

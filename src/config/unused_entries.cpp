@@ -29,21 +29,30 @@ std::optional<std::vector<std::string>> test_names_of(const Bundle& bundle) {
     }
 }
 
-void drop_those_used_by(const Bundle& bundle, std::vector<const ConfigEntry*>& entries) {
+void drop_those_used_by(const Bundle& bundle, const EngineConfig& config,
+                        std::set<const ConfigEntry*>& entries) {
     const auto may_be_used = [&](const ConfigEntry* entry) {
         return std::ranges::any_of(entry->filters, [&](const std::string& pattern) {
             return may_match_in_suite(pattern, bundle.suite);
         });
     };
-    if (std::ranges::none_of(entries, may_be_used)) {
+    // With more entries left, it is quicker to read the bundle than to ask them all whether it matters.
+    constexpr std::size_t few = 64;
+    if (entries.size() <= few && std::ranges::none_of(entries, may_be_used)) {
         return;
     }
     const auto names = test_names_of(bundle);
-    std::erase_if(entries, [&](const ConfigEntry* entry) {
-        return may_be_used(entry) && (!names || std::ranges::any_of(*names, [&](const std::string& name) {
-                   return entry->matches(name);
-               }));
-    });
+    if (!names) {
+        std::erase_if(entries, may_be_used);
+        return;
+    }
+    for (const std::string& name : *names) {
+        for (std::size_t kind = 0; kind < entry_kinds.words.size(); ++kind) {
+            for (const ConfigEntry* entry : config.matching(static_cast<ConfigEntry::Kind>(kind), name)) {
+                entries.erase(entry);
+            }
+        }
+    }
 }
 
 // Finds the pattern that was probably meant, from the tree's test names and their parts.
@@ -99,12 +108,12 @@ private:
 }  // namespace
 
 std::vector<Error> unused_entries(const EngineConfig& config, std::span<const Bundle> bundles) {
-    std::vector<const ConfigEntry*> entries;
+    std::set<const ConfigEntry*> entries;
     for (const ConfigEntry& entry : config.entries()) {
-        entries.push_back(&entry);
+        entries.insert(&entry);
     }
     for (std::size_t i = 0; i < bundles.size() && !entries.empty(); ++i) {
-        drop_those_used_by(bundles[i], entries);
+        drop_those_used_by(bundles[i], config, entries);
     }
     const Speller speller(entries.empty() ? bundles.first(0) : bundles);
     std::vector<Error> warnings;

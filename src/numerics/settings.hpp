@@ -3,6 +3,7 @@
 #include "base/spelling.hpp"
 #include "numerics/reference/gemm/gemm.hpp"
 #include "numerics/reference/matrix_units.hpp"
+#include "numerics/reference/repeats.hpp"
 #include "tensor/allowance.hpp"
 #include "tensor/data_type.hpp"
 #include "tensor/pass.hpp"
@@ -36,6 +37,8 @@ struct Settings {
     Multiplier* multiplier = nullptr;
     // Errors are then as large as they usually come, to be drawn as noise, and no longer bounds.
     bool gives_usual_errors = false;
+    // Null, or the lines of the inputs that are known to be copies.
+    const Repeats* repeats = nullptr;
 
     Settings in(Pass other) const { return {sdpa, engine, other, multiplier, gives_usual_errors}; }
 

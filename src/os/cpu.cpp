@@ -9,7 +9,8 @@ namespace claimgate::os {
 VectorUnit widest_vector_unit() {
 #ifdef __x86_64__
     if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma")) {
-        return __builtin_cpu_supports("avx512f") ? VectorUnit::Avx512 : VectorUnit::Avx2;
+        // Only the Xeon Phi has AVX-512 without DQ, BW and VL.
+        return __builtin_cpu_supports("avx512dq") ? VectorUnit::Avx512 : VectorUnit::Avx2;
     }
 #endif
     return VectorUnit::Baseline;

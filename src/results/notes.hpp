@@ -49,6 +49,8 @@ inline constexpr Note only_node_by_node{"only node by node",
 
 inline constexpr Note whole_formula{"a formula as one node",
                                     "had an activation or a norm in pieces judged as one node"};
+inline constexpr Note exact_pass_is_whole{"every element in the exact pass",
+                                          "sampled, but had 100% of the elements compared in the exact pass"};
 inline constexpr Note kept_values{"kept values", "had real tensors that keep the values of the examples"};
 inline constexpr Note only_examples{"only the examples",
                                     "verified on the examples alone, with no input redrawn"};
@@ -60,10 +62,11 @@ inline constexpr Note reference_is_wrong_too{
 
 inline constexpr std::array fixed_tolerances{configured_tolerance, metadata_tolerance, table_tolerance};
 inline constexpr std::array all{
-    cpu_stood_in,        bits_differ,       reference_stood_in, configured_tolerance, metadata_tolerance,
-    table_tolerance,     own_inputs,        live_rows,          golden_alone,         stored_data_ignored,
-    unknown_native_form, by_onnx_reference, by_pytorch,         also_node_by_node,    only_node_by_node,
-    whole_formula,       kept_values,       only_examples,      outside_domain,       reference_is_wrong_too};
+    cpu_stood_in,          bits_differ,         reference_stood_in, configured_tolerance, metadata_tolerance,
+    table_tolerance,       own_inputs,          live_rows,          golden_alone,         stored_data_ignored,
+    unknown_native_form,   by_onnx_reference,   by_pytorch,         also_node_by_node,    only_node_by_node,
+    whole_formula,         exact_pass_is_whole, kept_values,        only_examples,        outside_domain,
+    reference_is_wrong_too};
 
 // What follows "3 results", for any phrase.
 inline std::string told(const std::string& phrase) {

@@ -14,13 +14,6 @@ Generator constant(double value) {
     return [=](std::int64_t, std::span<double> values) { std::ranges::fill(values, value); };
 }
 
-// Apart from what follows, since vectors have no quick 64-bit product.
-void draw_fractions(Random random, std::int64_t first, std::span<double> fractions) {
-    for (double& fraction : fractions) {
-        fraction = random.fraction(first++);
-    }
-}
-
 }  // namespace
 
 Generator uniform_generator(DataType type, const UniformFill& fill, const Random& random) {
@@ -31,10 +24,9 @@ Generator uniform_generator(DataType type, const UniformFill& fill, const Random
         const double least = std::trunc(low);
         const double choices = std::trunc(high) - least + 1;
         return [=](std::int64_t first, std::span<double> values) {
-            draw_fractions(random, first, values);
             vectorized([=] {
-                for (double& value : values) {
-                    value = least + std::floor(choices * value);
+                for (std::int64_t i = 0; i < std::ssize(values); ++i) {
+                    values[i] = least + std::floor(choices * random.fraction(first + i));
                 }
             });
         };
@@ -43,11 +35,10 @@ Generator uniform_generator(DataType type, const UniformFill& fill, const Random
     const bool avoids_subnormals = !format.saturates && high - low > 1024 * format.smallest_normal;
     const double least = avoids_subnormals ? format.smallest_normal : 0;
     return [=](std::int64_t first, std::span<double> values) {
-        draw_fractions(random, first, values);
         vectorized([=] {
-            for (double& value : values) {
-                const double drawn = low + (high - low) * value;
-                value = std::abs(drawn) < least ? std::copysign(least, drawn) : drawn;
+            for (std::int64_t i = 0; i < std::ssize(values); ++i) {
+                const double drawn = low + (high - low) * random.fraction(first + i);
+                values[i] = std::abs(drawn) < least ? std::copysign(least, drawn) : drawn;
             }
         });
     };

@@ -18,6 +18,11 @@ template <class Loop>
 [[gnu::target("avx2"), gnu::flatten]] auto with_avx2(Loop loop) {
     return loop();
 }
+
+template <class Loop>
+[[gnu::target("avx512f,avx512dq,avx512bw,avx512vl"), gnu::flatten]] auto with_avx512(Loop loop) {
+    return loop();
+}
 #endif
 
 // Runs a plain loop with the processor's wider vectors, if it has any. Nothing is fused, so the bits are the
@@ -25,8 +30,11 @@ template <class Loop>
 template <class Loop>
 auto vectorized(Loop loop) {
 #ifdef __x86_64__
-    static const bool has_avx2 = os::widest_vector_unit() >= os::VectorUnit::Avx2;
-    if (has_avx2) {
+    static const os::VectorUnit unit = os::widest_vector_unit();
+    if (unit == os::VectorUnit::Avx512) {
+        return with_avx512(loop);
+    }
+    if (unit == os::VectorUnit::Avx2) {
         return with_avx2(loop);
     }
 #endif

@@ -68,7 +68,8 @@ std::string failure_in(const Answer& answer) {
 }
 
 std::string request_text(std::string_view graph_text, const numerics::Settings& settings) {
-    const auto& [sdpa, engine, pass, multiplier, gives_usual_errors] = settings;
+    // Repeated lines only save work, so the GPU is not told of them.
+    const auto& [sdpa, engine, pass, multiplier, gives_usual_errors, repeats] = settings;
     json::Writer out;
     out.begin_object().field("graph", graph_text).field("sdpa", numerics::sdpa_meanings[sdpa]);
     out.field("archs", engine.units != nullptr ? engine.units->archs : "");

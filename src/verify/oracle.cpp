@@ -294,7 +294,8 @@ void Oracle::note_passes_lost(std::string_view cause) {
 
 void Oracle::compute(const Question& question, const numerics::TileSink& sink) {
     const Pass pass = sets_[question.input_set].pass;
-    const numerics::Settings settings = settings_.in(pass);
+    numerics::Settings settings = settings_.in(pass);
+    settings.repeats = &sets_[question.input_set].repeats;
     const auto take = [&](Uid uid, const Box& box, Array& array) {
         numerics::forget_what_overflows(case_.graph.tensor(uid).type, pass, array);
         sink(uid, box, array);

@@ -125,8 +125,7 @@ private:
     std::uint64_t hash_of_outputs() const {
         std::uint64_t hash = 0;
         for (const Tensor* output : run_.subject.graph.outputs()) {
-            const std::span<const std::byte> bytes = run_.tensors.views().at(output->uid);
-            hash = hash * 31 + fnv1a({reinterpret_cast<const char*>(bytes.data()), bytes.size()});
+            hash = hash * 31 + quick_hash(run_.tensors.views().at(output->uid));
         }
         return hash;
     }
@@ -173,6 +172,10 @@ private:
         if (!comparison.is_weak()) {
             result_.checks.passes.insert(pass);
             has_verified_others_ = has_verified_others_ || input_set_ > 0;
+            const bool is_sampled = result_.checks.compared_elements < result_.checks.elements;
+            if (pass == Pass::Exact && is_sampled && comparison.compared == comparison.elements) {
+                note_once(notes::exact_pass_is_whole);
+            }
         }
         if (input_set_ == 0) {
             weakness_ = describe_weakness(comparison);

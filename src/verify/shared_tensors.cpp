@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "base/hash.hpp"
 #include "catalog/buffer_keys.hpp"
 #include "tensor/layout.hpp"
 
@@ -56,13 +57,10 @@ std::span<const std::byte> piece_of(std::span<const std::byte> bytes, std::int64
     return bytes.subspan(number * piece_size, std::min(piece_size, std::ssize(bytes) - number * piece_size));
 }
 
-std::vector<std::size_t> hash_pieces(std::span<const std::byte> bytes) {
-    std::vector<std::size_t> hashes(divide_up(std::ssize(bytes), piece_size));
-    for_each_task(std::ssize(hashes), [&](std::int64_t number) {
-        const std::span piece = piece_of(bytes, number);
-        hashes[number] =
-            std::hash<std::string_view>()({reinterpret_cast<const char*>(piece.data()), piece.size()});
-    });
+std::vector<std::uint64_t> hash_pieces(std::span<const std::byte> bytes) {
+    std::vector<std::uint64_t> hashes(divide_up(std::ssize(bytes), piece_size));
+    for_each_task(std::ssize(hashes),
+                  [&](std::int64_t number) { hashes[number] = quick_hash(piece_of(bytes, number)); });
     return hashes;
 }
 

@@ -30,7 +30,7 @@ public:
     std::vector<std::string> stray_writes(numerics::Marker marker) const;
 
 private:
-    using Hashes = std::vector<std::size_t>;
+    using Hashes = std::vector<std::uint64_t>;
 
     std::span<std::byte> data(const BufferPlace& place) const;
     std::span<std::byte> guard_before(const BufferPlace& place) const;

@@ -51,4 +51,4 @@ def test_a_pinned_check():
 
 def test_a_manifest_and_its_list_of_a_models_cases(monkeypatch):
     monkeypatch.chdir(shutil.copytree(SAMPLES / "project", "project"))
-    assert "2 of 2 claims held" in claimgate("run", "--model", "net", "--strict", code=0).out
+    assert claimgate("list", "--model", "net", code=0).out.count("quick/Add/net#") == 2

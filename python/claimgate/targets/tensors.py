@@ -21,7 +21,7 @@ class TensorsOnTarget(TorchTensors):
 
     @contextmanager
     def views(self, graph: Graph, buffers: dict[int, Buffer]) -> Iterator[dict[int, torch.Tensor]]:
-        # Autograd needs the real runtime of a tensor's device, so a check of gradients has tensors of the CPU's.
+        # Autograd needs the real runtime of a tensor's device, so a check of gradients uses the CPU.
         has_gradients = '"gradient_of"' in graph.text
         self.device = torch.device("cpu") if has_gradients else torch.device("cuda", 0)
         stored = [each for each in graph.tensors.values() if not each.is_virtual]

@@ -41,7 +41,10 @@ void derive_inputs(const Graph& graph, std::uint64_t seed, const Fills& fills, c
 bool has_exact_pass(const Graph& graph);
 // For such a graph, integers on which every partial sum is exact in the engine's arithmetic.
 void draw_exact_inputs(const Graph& graph, std::uint64_t seed, const EngineArithmetic& engine,
-                       const TensorSpans& buffers);
+                       const TensorSpans& buffers, const Repeats& repeats = {});
+// The lines of a large product's operands that those inputs can repeat, and still give every term a turn.
+Repeats exact_repeats(const Graph& graph, std::uint64_t seed, const EngineArithmetic& engine,
+                      const std::set<Uid>& fixed);
 // How many seeds it takes to give every term a turn, where that arithmetic leaves room for only a few at
 // once.
 int exact_rounds(const Graph& graph, const EngineArithmetic& engine);

@@ -52,12 +52,9 @@ Generator integer_generator(DataType type, const Integers& plan, const Random& r
         return static_cast<double>((drawn >> 16 & sign_mask) != 0 ? -magnitude : magnitude);
     };
     return [=](std::int64_t first, std::span<double> values) {
-        // Vectors have no quick 64-bit product, so the bits are drawn apart.
-        std::vector<std::uint64_t> drawn(values.size());
-        std::ranges::generate(drawn, [random, first]() mutable { return random.bits(first++); });
-        vectorized([draw, values, each = drawn.data()] {
-            for (std::size_t i = 0; i < values.size(); ++i) {
-                values[i] = draw(each[i]);
+        vectorized([=] {
+            for (std::int64_t i = 0; i < std::ssize(values); ++i) {
+                values[i] = draw(random.bits(first + i));
             }
         });
     };
@@ -197,7 +194,48 @@ void plan_operands(const Graph& graph, const Node& node, const OnIntegers& sums,
     plans[sums.first] = plan;
 }
 
+bool has_one_sum(const Graph& graph) {
+    return std::ranges::count_if(graph.nodes, [&](const Node& node) { return makes_sums(graph, node); }) == 1;
+}
+
+std::map<Uid, Integers> plan_inputs(const Graph& graph, std::uint64_t seed, const EngineArithmetic& engine) {
+    const bool widens = has_one_sum(graph);
+    std::map<Uid, Integers> plans;
+    for (const Node& node : graph.nodes) {
+        if (OnIntegers sums = traits_of(graph, node).on_integers; sums.terms > 0) {
+            const SumRules rules = sum_rules_of(graph, node, engine);
+            // Only one operand can be wide. Across a tree of cases, each gets its turn.
+            if (sums.second && rules.transform == 0 &&
+                Random(seed).below(2, graph.tensor(sums.first).element_count()) == 1) {
+                std::swap(sums.first, *sums.second);
+            }
+            plan_operands(graph, node, sums, rules, widens, plans);
+            plans[sums.first].has_one_sign = plans[sums.second.value_or(sums.first)].has_one_sign =
+                has_short_sums(rules) && seed % 2 == 1;
+        }
+    }
+    return plans;
+}
+
+// A term that is in so many sums on average is in none of them once in a thousand times.
+constexpr double turns = 7;
+
 }  // namespace
+
+Repeats exact_repeats(const Graph& graph, std::uint64_t seed, const EngineArithmetic& engine,
+                      const std::set<Uid>& fixed) {
+    if (!has_one_sum(graph)) {
+        return {};
+    }
+    // With fewer, a kernel that takes one line for another would too often be right.
+    double least_distinct = 16;
+    for (const auto& [uid, plan] : plan_inputs(graph, seed, engine)) {
+        least_distinct = std::max(least_distinct, turns / plan.density);
+    }
+    const Node& product =
+        *std::ranges::find_if(graph.nodes, [&](const Node& node) { return makes_sums(graph, node); });
+    return repeats_for(graph, product, fixed, std::llround(least_distinct), Random(seed));
+}
 
 bool has_exact_pass(const Graph& graph) {
     const auto is_tame = [&](const Node& node) { return traits_of(graph, node).on_integers.is_tame; };
@@ -206,8 +244,6 @@ bool has_exact_pass(const Graph& graph) {
 }
 
 int exact_rounds(const Graph& graph, const EngineArithmetic& engine) {
-    // A term that is in so many sums on average is in none of them once in a thousand times.
-    constexpr double turns = 7;
     double rounds = 1;
     for (const Node& node : graph.nodes) {
         const OnIntegers sums = traits_of(graph, node).on_integers;
@@ -229,23 +265,9 @@ int exact_rounds(const Graph& graph, const EngineArithmetic& engine) {
 }
 
 void draw_exact_inputs(const Graph& graph, std::uint64_t seed, const EngineArithmetic& engine,
-                       const TensorSpans& buffers) {
-    const bool widens =
-        std::ranges::count_if(graph.nodes, [&](const Node& node) { return makes_sums(graph, node); }) == 1;
-    std::map<Uid, Integers> plans;
-    for (const Node& node : graph.nodes) {
-        if (OnIntegers sums = traits_of(graph, node).on_integers; sums.terms > 0) {
-            const SumRules rules = sum_rules_of(graph, node, engine);
-            // Only one operand can be wide. Across a tree of cases, each gets its turn.
-            if (sums.second && rules.transform == 0 &&
-                Random(seed).below(2, graph.tensor(sums.first).element_count()) == 1) {
-                std::swap(sums.first, *sums.second);
-            }
-            plan_operands(graph, node, sums, rules, widens, plans);
-            plans[sums.first].has_one_sign = plans[sums.second.value_or(sums.first)].has_one_sign =
-                has_short_sums(rules) && seed % 2 == 1;
-        }
-    }
+                       const TensorSpans& buffers, const Repeats& repeats) {
+    const bool widens = has_one_sum(graph);
+    std::map<Uid, Integers> plans = plan_inputs(graph, seed, engine);
     for (const Tensor* input : graph.inputs()) {
         const Random random = Random(~seed).branch(input->uid);
         if (input->baked || input->view || !input->pinned_values.empty()) {
@@ -256,6 +278,9 @@ void draw_exact_inputs(const Graph& graph, std::uint64_t seed, const EngineArith
             generate(*input, integer_generator(input->type, plans[input->uid], random),
                      buffers.at(input->uid));
         }
+    }
+    for (const Repeat& repeat : repeats) {
+        copy_lines(graph.tensor(repeat.operand), repeat, buffers.at(repeat.operand));
     }
     derive_inputs(graph, seed, {}, {}, buffers);
     for (const Node& node : graph.nodes) {

@@ -56,15 +56,18 @@ std::vector<InputSet> input_sets(const Graph& graph, std::uint64_t seed, const F
     std::vector<InputSet> sets;
     const bool sums_integers = has_exact_pass(graph) && sums_integers_despite(graph, fixed);
     for (int round = 0; sums_integers && round < exact_rounds(graph, settings.engine); ++round) {
-        sets.push_back({Pass::Exact, "integer inputs", [=, &graph](const TensorSpans& buffers) {
-                            draw_exact_inputs(graph, seed + round, settings.engine, buffers);
-                            if (!fixed.empty()) {
-                                std::set<Uid> integers;
-                                std::ranges::set_difference(std::views::keys(buffers), fixed,
-                                                            std::inserter(integers, integers.end()));
-                                draw_inputs(graph, seed, fills, settings, buffers, integers);
-                            }
-                        }});
+        Repeats repeats = exact_repeats(graph, seed + round, settings.engine, fixed);
+        const auto draw = [=, &graph](const TensorSpans& buffers) {
+            draw_exact_inputs(graph, seed + round, settings.engine, buffers, repeats);
+            if (!fixed.empty()) {
+                std::set<Uid> integers;
+                std::ranges::set_difference(std::views::keys(buffers), fixed,
+                                            std::inserter(integers, integers.end()));
+                draw_inputs(graph, seed, fills, settings, buffers, integers);
+            }
+        };
+        sets.push_back(
+            {.pass = Pass::Exact, .what = "integer inputs", .draw = draw, .repeats = std::move(repeats)});
     }
     if (missing_feature(graph)) {
         return sets;

@@ -16,6 +16,7 @@ struct InputSet {
     // Fills the inputs' buffers, or throws an Error if an op refuses these values. It borrows the graph.
     std::function<void(const TensorSpans&)> draw;
     bool is_last_resort = false;  // It runs only if no set but the first has given a verdict.
+    Repeats repeats;
 };
 
 // Of the passes after `ordinary`, in their order. One that can show nothing new for the graph has none.

@@ -45,7 +45,10 @@ struct Summation {
     // Gives the error that a running sum usually has. Its partial sums then go as a random walk too.
     bool is_usual = false;
 
-    // `norm` is no less than the terms' 2-norm.
+    bool is_plain() const { return noise == 0 && bias == 0 && !is_usual; }
+
+    // `norm` is no less than the terms' 2-norm. A hot loop saves a division by saying that is_plain().
+    template <bool known_plain = false>
     double error(const Bounded& total, double norm) const {
         // No partial sum exceeds the total of the terms of one sign. Each term may be rounded too.
         const double size = std::abs(total.value);
@@ -54,13 +57,15 @@ struct Summation {
             std::min(total.magnitude,
                      1.5 * size + 2 * (is_usual ? std::min(norm, usual_norm * total.magnitude) : norm));
         const double rounding =
-            roundoff * (is_usual ? (roundings / 20 + 1) * walk : roundings * partial + total.magnitude) +
+            roundoff * (!known_plain && is_usual ? (roundings / 20 + 1) * walk
+                                                 : roundings * partial + total.magnitude) +
             underflow;
         // Terms of opposite signs lose in opposite directions.
         const double of_one_sign = std::min(size, 4 * size * (size / total.magnitude));
         const double coarse = (noise * walk + std::min(bias, 1.0) * of_one_sign) * (is_usual ? 0.5 : 1);
         const bool is_exact = both(total.magnitude <= exact_up_to, total.error == 0);
-        const double own = partial > overflows_past ? infinity : (is_exact ? 0 : rounding + coarse);
+        const double own =
+            partial > overflows_past ? infinity : (is_exact ? 0 : rounding + (known_plain ? 0 : coarse));
         return total.error + (size < infinity ? own : 0);
     }
     double error(const Bounded& total) const { return error(total, usual_norm * total.magnitude); }

@@ -57,6 +57,11 @@ Evaluation::Evaluation(const Operands& source, const Node& computed, const Setti
       sink_(std::move(sink)),
       choose_(std::move(choose)) {}
 
+const Repeats* Evaluation::repeats() const {
+    const Repeats* all = settings.repeats;
+    return all != nullptr && !all->empty() && node.writes_to(all->front().result) ? all : nullptr;
+}
+
 std::vector<Part> Evaluation::broadcast_parts(const Dims& whole, const Box& tile) const {
     std::vector<Part> parts;
     for (const auto* uids : {&node.reads, &node.writes}) {
@@ -72,7 +77,7 @@ std::vector<Part> Evaluation::broadcast_parts(const Dims& whole, const Box& tile
 
 void Evaluation::for_each_tile(const Grid& grid, const std::function<void(const Box&)>& compute,
                                const PartsOf& parts_of) const {
-    if (!choose_) {
+    if (!is_sampled()) {
         return for_each_task(grid.size(), [&](std::int64_t number) { compute(grid[number]); });
     }
     const Dims whole = grid.span(Box::whole(grid.counts())).dims;

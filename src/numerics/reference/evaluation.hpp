@@ -31,7 +31,9 @@ public:
     Distribution distribution(Uid uid) const {
         return operands.distribution(uid, arithmetic.has_exact_sums());
     }
-    bool is_sampled() const { return static_cast<bool>(choose_); }
+    // Those of the settings that are in this node's result. It is then computed whole, even in a sample.
+    const Repeats* repeats() const;
+    bool is_sampled() const { return choose_ && repeats() == nullptr; }
 
     // On all cores. Without `parts_of`, a tile has its share of each tensor that broadcasts to the grid.
     void for_each_tile(const Grid& grid, const std::function<void(const Box&)>& compute,

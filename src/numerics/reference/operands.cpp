@@ -1,10 +1,14 @@
 #include "numerics/reference/operands.hpp"
 
+#include <atomic>
+
 #include "tensor/layout.hpp"
 #include "tensor/stored.hpp"
 
 namespace claimgate::numerics {
 namespace {
+
+constexpr std::int64_t elements_at_a_time = 1 << 14;
 
 // Sets `numbers` to the elements that lie `step` apart, from an offset on.
 using Load = std::function<void(std::int64_t offset, std::int64_t step, std::span<double> numbers)>;
@@ -156,7 +160,6 @@ std::vector<Bounded> Operands::read_list(Uid uid, Range elements) const {
 }
 
 void Operands::read_each(Uid uid, const std::function<bool(const Array&)>& visit) const {
-    constexpr std::int64_t elements_at_a_time = 1 << 14;
     const Grid parts = Grid::fitting(tensor(uid).dims, tensor(uid).strides, elements_at_a_time);
     for (std::int64_t i = 0; i < parts.size() && visit(read(uid, parts[i])); ++i) {
     }
@@ -208,7 +211,14 @@ Distribution Operands::distribution(Uid uid, bool needs_integral) const {
     Distribution distribution = Distribution::of(std::move(sample));
     distribution.integral = needs_integral && !is_floating(whole.type) && !is_computed(uid) && !whole.baked;
     if (needs_integral && !distribution.integral) {
-        read_each(uid, [&](const Array& array) { return distribution.integral = is_integral(array); });
+        const Grid tiles = Grid::fitting(whole.dims, whole.strides, elements_at_a_time);
+        std::atomic<bool> has_fraction = false;
+        for_each_task(tiles.size(), [&](std::int64_t number) {
+            if (!has_fraction && !is_integral(read(uid, tiles[number]))) {
+                has_fraction = true;
+            }
+        });
+        distribution.integral = !has_fraction;
     }
     return distribution;
 }

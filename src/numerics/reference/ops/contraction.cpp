@@ -9,7 +9,7 @@ namespace {
 
 // With their operands, a product's tiles fill a core's share of the last cache. In smaller ones, the time
 // would go to widening the same operands again and again.
-constexpr double doubles_per_product_tile = 1 << 21;
+constexpr double doubles_per_product_tile = 1 << 20;
 // Below this, sharing a tile among cores costs more than it gains.
 constexpr double operands_worth_sharing = 1 << 20;
 
@@ -26,8 +26,8 @@ double size_of(const std::vector<Part>& parts) {
 }
 
 // The tile that is half as long on one axis, and holds the least for each of its elements. Nothing if no half
-// holds much less than the whole.
-std::optional<Dims> best_half(const Dims& tile, const Dims& strides,
+// holds much less than the whole. An axis with repeats stays whole.
+std::optional<Dims> best_half(const Dims& tile, const Dims& strides, const Repeats& repeats,
                               const std::function<double(const Dims&)>& held) {
     constexpr double worth_halving = 0.9;
     constexpr double worth_a_faster_axis = 0.98;
@@ -35,6 +35,9 @@ std::optional<Dims> best_half(const Dims& tile, const Dims& strides,
     double least = infinity;
     const std::vector<std::size_t> axes = fastest_first(strides);
     for (const std::size_t axis : std::views::reverse(axes)) {
+        if (std::ranges::count(repeats, axis, &Repeat::result_axis) > 0) {
+            continue;
+        }
         Dims half = tile;
         half[axis] = divide_up(tile[axis], 2);
         const double for_each_element = held(half) / static_cast<double>(product(half));
@@ -44,6 +47,21 @@ std::optional<Dims> best_half(const Dims& tile, const Dims& strides,
         }
     }
     return best;
+}
+
+// Writes every part of the result that repeats this box of its original lines.
+void write_copies(const Evaluation& evaluation, const Tensor& result, const Repeats& repeats, const Box& box,
+                  const Array& originals) {
+    Dims all = box.dims;
+    for (const Repeat& repeat : repeats) {
+        all[repeat.result_axis] = result.dims[repeat.result_axis];
+    }
+    const Grid tiles = Grid::fitting(all, result.strides, elements_per_tile);
+    for_each_task(tiles.size(), [&](std::int64_t number) {
+        Box tile = tiles[number];
+        std::ranges::transform(tile.first, box.first, tile.first.begin(), std::plus{});
+        evaluation.write(result.uid, tile, repeated(originals, box.first, repeats, tile, result.strides));
+    });
 }
 
 }  // namespace
@@ -105,15 +123,18 @@ void Contraction::finish(const Sums& sums) const {
         for (std::size_t j = 0; (row_sizes_.has_errors() || column_sizes_.has_errors()) && j < count; ++j) {
             inherited[j] = row.error_against(columns[j]);
         }
-        vectorized([summation, count, own = row.values, other = norms.data(),
-                    from_operands = inherited.data(), values = &result_.values[rows_[i]],
-                    errors = &result_.errors[rows_[i]]] {
-            for (std::size_t j = 0; j < count; ++j) {
-                const Extent column{other[j], other[count + j], other[2 * count + j]};
-                errors[j] = summation.error({values[j], from_operands[j], dot_limit(own, column)},
-                                            norm_limit(own, column));
-            }
-        });
+        const auto set_errors = [&]<bool is_plain>() {
+            vectorized([summation, count, own = row.values, other = norms.data(),
+                        from_operands = inherited.data(), values = &result_.values[rows_[i]],
+                        errors = &result_.errors[rows_[i]]] {
+                for (std::size_t j = 0; j < count; ++j) {
+                    const Extent column{other[j], other[count + j], other[2 * count + j]};
+                    errors[j] = summation.error<is_plain>(
+                        {values[j], from_operands[j], dot_limit(own, column)}, norm_limit(own, column));
+                }
+            });
+        };
+        summation.is_plain() ? set_errors.operator()<true>() : set_errors.operator()<false>();
         for (std::size_t j = 0; sums.rules().transform > 0 && j < count; ++j) {
             result_.errors[rows_[i] + static_cast<std::int64_t>(j)] +=
                 sums.transform_error(columns[j].values.norm2);
@@ -122,8 +143,14 @@ void Contraction::finish(const Sums& sums) const {
 }
 
 void for_each_product_tile(const Evaluation& evaluation, Uid result, const PartsOf& operands_of,
-                           std::int64_t slices, const std::function<void(const Box&)>& compute) {
+                           std::int64_t slices, const std::function<Array(const Box&)>& compute) {
     const Tensor& whole = evaluation.tensor(result);
+    static const Repeats none;
+    const Repeats& repeats = evaluation.repeats() != nullptr ? *evaluation.repeats() : none;
+    Dims computed = whole.dims;
+    for (const Repeat& repeat : repeats) {
+        computed[repeat.result_axis] = repeat.distinct;
+    }
     const auto read_by = [&](const Dims& tile) { return size_of(operands_of(Box::whole(tile))); };
     // A sample is spread the wider, the less each tile reads.
     const auto held = [&](const Dims& tile) {
@@ -134,18 +161,22 @@ void for_each_product_tile(const Evaluation& evaluation, Uid result, const Parts
     };
     const auto leaves_cores_idle = [&](const Dims& tile) {
         static const std::int64_t cores = os::usable_cores();
-        return !evaluation.is_sampled() && Grid(whole.dims, tile).size() < cores &&
+        return !evaluation.is_sampled() && Grid(computed, tile).size() < cores &&
                read_by(tile) > operands_worth_sharing;
     };
-    Dims tile = whole.dims;
+    Dims tile = computed;
     while (held(tile) > doubles_per_product_tile || leaves_cores_idle(tile)) {
-        std::optional<Dims> half = best_half(tile, whole.strides, held);
+        std::optional<Dims> half = best_half(tile, whole.strides, repeats, held);
         if (!half) {
             break;
         }
         tile = std::move(*half);
     }
-    evaluation.for_each_tile(Grid(whole.dims, tile), compute, [&](const Box& box) {
+    const auto compute_and_write = [&](const Box& box) {
+        repeats.empty() ? evaluation.write(result, box, compute(box))
+                        : write_copies(evaluation, whole, repeats, box, compute(box));
+    };
+    evaluation.for_each_tile(Grid(computed, tile), compute_and_write, [&](const Box& box) {
         std::vector<Part> parts = operands_of(box);
         parts.push_back({result, box});
         return parts;

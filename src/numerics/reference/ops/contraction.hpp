@@ -89,9 +89,9 @@ private:
     std::int64_t terms_ = 0;
 };
 
-// Computes a product's `result` in tiles whose shape makes them read the least. `operands_of` gives what a
-// tile reads in all, which it does in so many `slices`.
+// Computes and writes a product's `result`, in tiles whose shape makes them read the least. `operands_of`
+// gives what a tile reads in all, which it does in so many `slices`.
 void for_each_product_tile(const Evaluation& evaluation, Uid result, const PartsOf& operands_of,
-                           std::int64_t slices, const std::function<void(const Box&)>& compute);
+                           std::int64_t slices, const std::function<Array(const Box&)>& compute);
 
 }  // namespace claimgate::numerics

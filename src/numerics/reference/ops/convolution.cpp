@@ -64,7 +64,7 @@ public:
                 }
                 sums.finish(sums_);
             });
-            evaluation_.write(conv_.y, tile, std::move(y));
+            return y;
         });
     }
 
@@ -90,7 +90,7 @@ public:
                 }
                 sums.finish(sums_);
             });
-            evaluation_.write(conv_.w, tile, std::move(dw));
+            return dw;
         });
     }
 
@@ -126,7 +126,7 @@ public:
                     phase.finish(sums_);
                 }
             });
-            evaluation_.write(conv_.x, tile, std::move(dx));
+            return dx;
         });
     }
 

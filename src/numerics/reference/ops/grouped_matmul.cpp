@@ -186,9 +186,8 @@ void evaluate(const op::GroupedMatmul& matmul, Evaluation& evaluation) {
     };
     for_each_product_tile(
         evaluation, result, operands_of, evaluation.dims(matmul.weight)[0], [&](const Box& tile) {
-            evaluation.write(result, tile,
-                             matmul.backward ? gradients_of_experts(matmul, evaluation, sums, limits, tile)
-                                             : routed_products(matmul, evaluation, sums, routes, tile));
+            return matmul.backward ? gradients_of_experts(matmul, evaluation, sums, limits, tile)
+                                   : routed_products(matmul, evaluation, sums, routes, tile);
         });
 }
 

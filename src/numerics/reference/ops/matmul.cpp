@@ -53,7 +53,7 @@ void evaluate(const op::Matmul& matmul, Evaluation& evaluation) {
             }
             contraction.finish(sums);
         }
-        evaluation.write(matmul.c, tile, std::move(c));
+        return c;
     });
 }
 

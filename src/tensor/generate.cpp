@@ -56,8 +56,7 @@ void generate(const Tensor& tensor, const Generator& generator, std::span<std::b
     });
 }
 
-void generate_by_index(const Tensor& tensor, const std::function<double(std::int64_t)>& value_at,
-                       std::span<std::byte> bytes) {
+void generate_by_index(const Tensor& tensor, const GeneratorByIndex& generator, std::span<std::byte> bytes) {
     if (tensor.storage_elements() != tensor.live_element_count()) {
         std::ranges::fill(bytes, std::byte{0});
     }
@@ -68,9 +67,7 @@ void generate_by_index(const Tensor& tensor, const std::function<double(std::int
         const std::int64_t origin = offset_of(box.first, row_major);
         Array array{box.dims, dense_strides(box.dims, tensor.strides), Buffer<double>(box.size())};
         for_each_run(box.dims, {array.strides, row_major}, [&](const StridedRun& run) {
-            for (std::int64_t i = 0; i < run.length; ++i) {
-                array.values[run.at(0, i)] = value_at(origin + run.at(1, i));
-            }
+            generator(origin + run.first[1], run.step[1], std::span(&array.values[run.first[0]], run.length));
         });
         store(array, box.first, tensor, bytes);
     });
@@ -96,8 +93,12 @@ void generate(const Tensor& tensor, const ListFill& fill, std::span<std::byte> b
     if (fill.values.size() == 1) {
         return generate(tensor, constant(fill.values.front()), bytes);
     }
-    generate_by_index(
-        tensor, [&](std::int64_t i) { return fill.values[i % std::ssize(fill.values)]; }, bytes);
+    const auto repeat_list = [&](std::int64_t first, std::int64_t step, std::span<double> values) {
+        for (std::int64_t i = 0; i < std::ssize(values); ++i) {
+            values[i] = fill.values[(first + i * step) % std::ssize(fill.values)];
+        }
+    };
+    generate_by_index(tensor, repeat_list, bytes);
 }
 
 void generate(const Tensor& tensor, const BakedValue& baked, std::span<std::byte> bytes) {

@@ -17,9 +17,10 @@ Generator uniform_generator(DataType type, const UniformFill& fill, const Random
 
 // Gaps are filled too.
 void generate(const Tensor& tensor, const Generator& generator, std::span<std::byte> bytes);
-// From each element's place in row-major order. Gaps are zero.
-void generate_by_index(const Tensor& tensor, const std::function<double(std::int64_t)>& value_at,
-                       std::span<std::byte> bytes);
+// Sets `values` to the elements whose places in row-major order are first, first + step, and so on.
+using GeneratorByIndex = std::function<void(std::int64_t first, std::int64_t step, std::span<double> values)>;
+// Gaps are zero.
+void generate_by_index(const Tensor& tensor, const GeneratorByIndex& generator, std::span<std::byte> bytes);
 
 // Both throw an Error if the list does not suit the tensor.
 void check_suits(const Tensor& tensor, const ListFill& fill);

@@ -56,25 +56,21 @@ struct SmallFloat {
         return sign * std::ldexp(significand, std::max(exponent, 1) - bias - mantissa_bits);
     }
 
-    // Of a value that the type holds.
+    // Of a value that the type holds. It has no branch, so that a loop of it is vectorized.
     std::uint32_t code_of(double value, const NumberFormat& format) const {
         const double magnitude = std::abs(value);
-        if (std::isnan(value)) {
-            return nan_code();
-        }
-        if (magnitude == 0 && specials == Specials::MinusZeroIsNan) {
-            return 0;
-        }
-        const std::uint32_t sign = std::signbit(value) ? sign_bit() : 0;
-        if (magnitude == infinity) {
-            return sign | top_exponent();
-        }
-        if (magnitude < format.smallest_normal) {
-            return sign | static_cast<std::uint32_t>(magnitude / (2 * format.half_spacing(0)));
-        }
-        const auto fields =
-            static_cast<std::uint32_t>(std::bit_cast<std::uint64_t>(magnitude) >> (52 - mantissa_bits));
-        return sign | (fields - ((1023 - bias) << mantissa_bits));
+        // Raised by the smallest normal number, a subnormal has its code in the leading bits of its mantissa.
+        const bool is_subnormal = magnitude < format.smallest_normal;
+        const auto bits =
+            std::bit_cast<std::uint64_t>(magnitude + (is_subnormal ? format.smallest_normal : 0));
+        const std::uint64_t finite =
+            (bits >> (52 - mantissa_bits)) -
+            (static_cast<std::uint64_t>(1023 - bias + (is_subnormal ? 1 : 0)) << mantissa_bits);
+        const std::uint64_t rest = magnitude == infinity ? top_exponent() : finite;
+        const bool has_sign = both(std::bit_cast<std::int64_t>(value) < 0,
+                                   either(magnitude != 0, specials != Specials::MinusZeroIsNan));
+        return static_cast<std::uint32_t>(std::isnan(value) ? nan_code()
+                                                            : rest | (has_sign ? sign_bit() : 0));
     }
 };
 

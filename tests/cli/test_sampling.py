@@ -14,6 +14,7 @@ from harness import (
     command,
     commit,
     graph,
+    python_engine,
     require,
     run,
     tensor,
@@ -55,6 +56,28 @@ def test_a_sample_is_counted_with_its_share(tree):
 def test_every_element_must_be_written_and_finite(tree, engine, action, said):
     tree.single("A", content=matmul(3000, 3000, 3000), sample=True, inputs=ZERO_WEIGHTS)
     assert said in run(tree, engine.on("execute", action), code=1).record("A")["reason"]
+
+
+@large
+@pytest.mark.parametrize(
+    ("fault", "said"),
+    [
+        ("pass", None),
+        ("out[1234, 2345] += 1", "1 of 9,000,000 elements wrong; worst at [1234, 2345]"),
+        ("out[1100:1104, 1700:1704] = out[1100:1104, 1956:1960]", "rows 1,100 to 1,103"),
+    ],
+)
+def test_the_exact_pass_compares_every_element_of_a_sampled_product(tree, fault, said):
+    tree.single("A", content=matmul(3000, 3000, 3000), sample=True)
+    source = f"""
+    @engine.op("Matmul")
+    def product(a, b, out):
+        out[...] = a @ b
+        if a[0, 0] == round(a[0, 0]):
+            {fault}
+    """
+    result = run(tree, *python_engine(source), code=1 if said else 0)
+    assert (said or "had 100% of the elements compared in the exact pass") in result.out
 
 
 def test_a_small_case_is_compared_whole_whatever_it_asks(tree, engine):

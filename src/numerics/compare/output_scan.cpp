@@ -28,6 +28,12 @@ struct TileScan {
 
 void look_for_nans(const Tensor& output, std::span<const std::byte> bytes, const Box& box, const Array& array,
                    TileScan& found) {
+    const auto count_finite = [values = std::span(array.values)] {
+        return std::ranges::count_if(values, [](double value) { return std::abs(value) < infinity; });
+    };
+    if (vectorized(count_finite) == array.size()) {
+        return;
+    }
     const std::int64_t origin = offset_of(box.first, output.strides);
     for_each_run(box.dims, {array.strides, output.strides}, [&](const StridedRun& run) {
         for (std::int64_t i = 0; i < run.length; ++i) {

@@ -39,15 +39,26 @@ bool sums_integers_despite(const Graph& graph, const std::set<Uid>& kept) {
 
 void generate(const Tensor& tensor, const Draw& draw, const Random& random, std::span<std::byte> bytes) {
     const NumberFormat& format = format_of(tensor.type);
-    const auto value_at = [&](std::int64_t index) {
-        const double value = draw({index, random.fraction(index)});
-        // Some kernels read a subnormal as zero.
-        if (!format.saturates && std::abs(value) < format.smallest_normal) {
-            return 0.0;
+    // Some kernels read a subnormal as zero.
+    const double least = format.saturates ? 0 : format.smallest_normal;
+    const auto draw_run = [&](std::int64_t first, std::int64_t step, std::span<double> values) {
+        vectorized([=] {
+            for (std::int64_t i = 0; i < std::ssize(values); ++i) {
+                values[i] = random.fraction(first + i * step);
+            }
+        });
+        for (std::int64_t i = 0; i < std::ssize(values); ++i) {
+            values[i] = draw({first + i * step, values[i]});
         }
-        return std::isfinite(value) ? std::clamp(value, format.lowest, format.largest) : value;
+        vectorized([=] {
+            for (double& value : values) {
+                const double fitting = std::min(std::max(value, format.lowest), format.largest);
+                const double kept = std::abs(value) < infinity ? fitting : value;
+                value = std::abs(value) < least ? 0 : kept;
+            }
+        });
     };
-    generate_by_index(tensor, value_at, bytes);
+    generate_by_index(tensor, draw_run, bytes);
 }
 
 std::vector<InputSet> input_sets(const Graph& graph, std::uint64_t seed, const Fills& fills,

@@ -17,6 +17,7 @@ import onnx
 CLAIMGATE = Path(__file__).resolve().parents[2] / "build" / "release" / "bin" / "claimgate"
 METADATA = {"format_version": 1, "enforcement_level": "applicability"}
 DIFF_BUNDLES = 20_000
+MOST_TENSORS = 16_384  # A node with more is left out.
 
 Command = list[str | Path]
 
@@ -75,7 +76,9 @@ def cases_with_expected_failures(tree: Path, count: int) -> float:
     write(tree / "S/graph.template.json", relu(1))
     cases = [{"id": f"c{number}", "metadata": METADATA} for number in range(count)]
     write(tree / "S/sweep.json", {"version": 1, "cases": cases})
-    entries = [f'[[expected_failures]]\nfilters=["*.c{n}"]\nreason="r"\narchs=["gpu"]\n' for n in range(count)]
+    entries = [
+        f'[[expected_failures]]\nfilters=["*.c{n}"]\nreason="r"\narchs=["gpu"]\n' for n in range(count)
+    ]
     (tree / ".claimgate").mkdir()
     (tree / ".claimgate/EXAMPLE_ENGINE.toml").write_text("[meta]\nversion = 1\n" + "".join(entries))
     return seconds(["run", tree, "--plugin", "example"], 0)
@@ -85,7 +88,9 @@ def importing(tree: Path, nodes: list[onnx.NodeProto], inputs: list[str]) -> flo
     values = [onnx.helper.make_tensor_value_info(name, 1, [4, 8]) for name in [*inputs, nodes[-1].output[0]]]
     graph = onnx.helper.make_graph(nodes, "net", values[:-1], values[-1:])
     onnx.save(onnx.helper.make_model(graph), file := tree.with_suffix(".onnx"))
-    return seconds(["import", file, "--into", tree, "--python", sys.executable], 0)
+    return seconds(
+        ["import", file, "--into", tree, "--python", sys.executable], int(len(inputs) > MOST_TENSORS)
+    )
 
 
 def nodes_of_a_model(tree: Path, count: int) -> float:

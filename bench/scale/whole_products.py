@@ -86,8 +86,14 @@ def main() -> None:
             output, seconds = run(folder)
             if "100% of the elements compared in the exact pass" not in output or "PASSED" not in output:
                 raise SystemExit(output)
-            verdict = "caught" if " 1 of " in run(folder, str(random.random()))[0].partition("reason")[2] else "MISSED"
-        print(f"{name}: {seconds:.2f} s, or {seconds / in_float64:.2f} of that; one wrong element is {verdict}")
+            verdict = (
+                "caught"
+                if " 1 of " in run(folder, str(random.random()))[0].partition("reason")[2]
+                else "MISSED"
+            )
+        print(
+            f"{name}: {seconds:.2f} s, or {seconds / in_float64:.2f} of that; one wrong element is {verdict}"
+        )
 
 
 if __name__ == "__main__":

@@ -33,11 +33,26 @@ std::span<const Value> items_of(const Value* array) {
     return array != nullptr ? array->items() : std::span<const Value>{};
 }
 
-const Value* with_uid(std::span<const Value> tensors, std::int64_t uid) {
-    const auto found =
-        std::ranges::find(tensors, uid, [](const Value& tensor) { return tensor["uid"].integer(); });
-    return found != tensors.end() ? &*found : nullptr;
-}
+class TensorsByUid {
+public:
+    explicit TensorsByUid(std::span<const Value> tensors) {
+        sorted_.reserve(tensors.size());
+        for (const Value& tensor : tensors) {
+            sorted_.emplace_back(tensor["uid"].integer(), &tensor);
+        }
+        std::ranges::sort(sorted_);
+    }
+
+    // The first that has it.
+    const Value* find(std::int64_t uid) const {
+        const auto found = std::ranges::lower_bound(sorted_, uid, {}, &Entry::first);
+        return found != sorted_.end() && found->first == uid ? found->second : nullptr;
+    }
+
+private:
+    using Entry = std::pair<std::int64_t, const Value*>;
+    std::vector<Entry> sorted_;
+};
 
 class Expander {
 public:
@@ -60,7 +75,7 @@ public:
             }
             return expand(value, nullptr);
         });
-        check_uids(expanded["tensors"].items());
+        check_uids(TensorsByUid(expanded["tensors"].items()));
         return expanded;
     }
 
@@ -70,15 +85,15 @@ private:
         const Value* values;
     };
 
-    void check_uids(std::span<const Value> tensors) const {
+    void check_uids(const TensorsByUid& tensors) const {
         for (const Value& given : tensor_values_) {
-            if (const Value& uid = given["uid"]; with_uid(tensor_values_, uid.integer()) != &given) {
+            if (const Value& uid = given["uid"]; values_by_uid_.find(uid.integer()) != &given) {
                 uid.fail(sformat("the uid {} appears twice in values.tensors", uid.integer()));
             }
         }
         for (const auto list : {tensor_values_, patches_}) {
             for (const Value& given : list) {
-                if (const Value& uid = given["uid"]; with_uid(tensors, uid.integer()) == nullptr) {
+                if (const Value& uid = given["uid"]; tensors.find(uid.integer()) == nullptr) {
                     uid.fail(sformat("the template has no tensor with the uid {}", uid.integer()));
                 }
             }
@@ -87,7 +102,7 @@ private:
 
     Value expand_tensor(const Value& tensor) {
         const std::int64_t uid = expand(tensor["uid"], nullptr).integer();
-        const TensorScope scope{uid, with_uid(tensor_values_, uid)};
+        const TensorScope scope{uid, values_by_uid_.find(uid)};
         Value expanded = expand(tensor, &scope);
         for (const Value& patch : patches_) {
             if (patch["uid"].integer() == uid) {
@@ -172,6 +187,7 @@ private:
     const Value& entry_;
     const Value* values_;
     std::span<const Value> tensor_values_;
+    TensorsByUid values_by_uid_{tensor_values_};
     std::span<const Value> patches_;
     json::Arena& arena_;
     std::vector<const Value*>* used_;

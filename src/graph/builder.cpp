@@ -34,9 +34,8 @@ void express_if(bool possible, const std::string& reason_if_not) {
     }
 }
 
-std::string GraphBuilder::unique_name(const std::string& name, Uid uid) const {
-    const bool is_taken = std::ranges::find(tensors(), name, &Tensor::name) != tensors().end();
-    return is_taken ? sformat("{}_{}", name, uid) : name;
+std::string GraphBuilder::unique_name(const std::string& name, Uid uid) {
+    return names_.insert(name).second ? name : sformat("{}_{}", name, uid);
 }
 
 Uid GraphBuilder::add_tensor(const std::string& name, const Shape& shape, bool is_virtual) {
@@ -81,6 +80,7 @@ void GraphBuilder::output(Uid uid, const std::string& name, const Shape& shape) 
 }
 
 void GraphBuilder::add_node(op::Any op) {
+    express_if(graph_.nodes.size() < max_nodes, "it takes more nodes than a graph may have");
     const Node& node = graph_.nodes.emplace_back(make_node(std::move(op), DataType::Unset));
     if (std::ranges::none_of(tensors(), &Dims::empty, &Tensor::dims)) {
         return;

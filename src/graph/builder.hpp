@@ -1,5 +1,7 @@
 #pragma once
 
+#include <set>
+
 #include "graph/graph.hpp"
 #include "graph/window.hpp"
 
@@ -90,10 +92,11 @@ private:
     Uid add_tensor(const std::string& name, const Shape& shape, bool is_virtual);
     void add_node(op::Any op);
     Dims strides_for(const Tensor& inferred, const Node& node) const;
-    std::string unique_name(const std::string& name, Uid uid) const;
+    std::string unique_name(const std::string& name, Uid uid);
     DataType compute_type() const;
 
     Graph graph_;
+    std::set<std::string> names_;
 };
 
 }  // namespace claimgate

@@ -134,7 +134,7 @@ Depth depth_of_program(const ShapedModel& model, const OnnxExcerpt& excerpt, boo
 
 // False if it is not known which values are valid.
 bool choose_fill(CaseBuilder& builder, Uid uid, const ShapedModel& model, const OnnxExcerpt& excerpt,
-                 const std::string& name) {
+                 const ValidInputs& inputs, const std::string& name) {
     const OnnxValue& value = model[name];
     if (!(value.is_weight ? excerpt.files.weights : excerpt.files.inputs).empty()) {
         return true;
@@ -144,7 +144,7 @@ bool choose_fill(CaseBuilder& builder, Uid uid, const ShapedModel& model, const 
         return true;
     }
     const std::optional<ValidValues> valid =
-        value.stand_in.range ? ValidValues{value.stand_in.range} : valid_values(model, excerpt.nodes, name);
+        value.stand_in.range ? ValidValues{value.stand_in.range} : inputs.of(name);
     if (valid && valid->range) {
         builder.draw_from(uid, valid->range->first, valid->range->second);
     } else if (valid && !valid->listed.empty()) {
@@ -228,6 +228,7 @@ Candidate opaque_case(const ShapedModel& model, const OnnxExcerpt& excerpt, cons
     OnnxBinding binding;
     std::vector<Uid> reads;
     std::vector<Uid> writes;
+    const ValidInputs valid_inputs(model, excerpt.nodes);
     bool has_valid_inputs = true;
     for (const std::string& name : values_read_by(excerpt.nodes)) {
         const OnnxValue& value = holdable(model, name);
@@ -238,7 +239,8 @@ Candidate opaque_case(const ShapedModel& model, const OnnxExcerpt& excerpt, cons
         if (with_golden_data) {
             builder.attach_golden(uid, value.bytes.value_or(""));
         } else {
-            has_valid_inputs = choose_fill(builder, uid, model, excerpt, name) && has_valid_inputs;
+            has_valid_inputs =
+                choose_fill(builder, uid, model, excerpt, valid_inputs, name) && has_valid_inputs;
         }
     }
     if (!with_golden_data) {

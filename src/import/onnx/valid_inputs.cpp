@@ -54,30 +54,7 @@ const OpNames generating{"BlackmanWindow", "ConstantOfShape", "HammingWindow", "
 // Their further inputs are settings, even in floating point.
 const OpNames with_real_settings{"Dropout", "NonMaxSuppression", "OneHot", "Range", "Resize", "Upsample"};
 
-struct Use {
-    OnnxNode node;
-    std::size_t index;
-};
-
-// Of the input, and of the values that pass it on.
-std::vector<Use> uses_of(std::span<const onnx::Node* const> nodes, const ShapedModel& model,
-                         const std::string& input) {
-    std::set<std::string> copies{input};
-    std::vector<Use> uses;
-    for (const onnx::Node* node : nodes) {
-        for (std::size_t index = 0; index < node->inputs.size(); ++index) {
-            if (!copies.contains(node->inputs[index]) || node->outputs.empty()) {
-                continue;
-            }
-            if (index > 0 || !passing_on.contains(node->op)) {
-                uses.push_back({OnnxNode::of(*node), index});
-            } else if (is_floating(model[node->outputs[0]].type()) == is_floating(model[input].type())) {
-                copies.insert(node->outputs.begin(), node->outputs.end());
-            }
-        }
-    }
-    return uses;
-}
+using Use = ValidInputs::Use;
 
 // The rows of the table that this use looks up, if it is a lookup.
 std::optional<std::int64_t> rows_looked_up(const ShapedModel& model, const Use& use) {
@@ -158,15 +135,45 @@ ValidValues valid_reals(const OnnxValue& value, const Use& use, bool is_in_a_mod
 
 }  // namespace
 
-std::optional<ValidValues> valid_values(const ShapedModel& model, std::span<const onnx::Node* const> nodes,
-                                        const std::string& input) {
-    const OnnxValue& value = model[input];
+ValidInputs::ValidInputs(const ShapedModel& model, std::span<const onnx::Node* const> nodes) : model_(model) {
+    for (const onnx::Node* node : nodes) {
+        for (std::size_t index = 0; index < node->inputs.size() && !node->outputs.empty(); ++index) {
+            readers_.emplace(node->inputs[index], std::pair(nodes_.size(), index));
+        }
+        nodes_.push_back(OnnxNode::of(*node));
+    }
+}
+
+// Of the input, and of the values that pass it on, in the order of the nodes.
+std::vector<Use> ValidInputs::uses_of(const std::string& input) const {
+    std::set<std::pair<std::size_t, std::size_t>> places;
+    for (std::vector<std::string> copies{input}; !copies.empty();) {
+        auto [reader, end] = readers_.equal_range(copies.back());
+        for (copies.pop_back(); reader != end; ++reader) {
+            const onnx::Node& node = *nodes_[reader->second.first].sources.front();
+            if (reader->second.second > 0 || !passing_on.contains(node.op)) {
+                places.insert(reader->second);
+            } else if (is_floating(model_[node.outputs[0]].type()) == is_floating(model_[input].type())) {
+                std::ranges::remove_copy(node.outputs, std::back_inserter(copies), "");
+            }
+        }
+    }
+    std::vector<Use> uses;
+    uses.reserve(places.size());
+    for (const auto& [node, index] : places) {
+        uses.push_back({nodes_[node], index});
+    }
+    return uses;
+}
+
+std::optional<ValidValues> ValidInputs::of(const std::string& input) const {
+    const OnnxValue& value = model_[input];
     const auto is_named = [&](std::string_view word) {
         return lowercase(value.label).find(word) != std::string::npos;
     };
     const bool is_wide = value.type() == DataType::Int32 || value.type() == DataType::Int64;
     // In a whole model, what is computed from these is beyond what we follow.
-    if (nodes.size() > 1 && !value.is_constant && !is_floating(value.type())) {
+    if (nodes_.size() > 1 && !value.is_constant && !is_floating(value.type())) {
         if (is_named("mask")) {
             return ValidValues{std::pair(1.0, 1.0)};
         }
@@ -174,11 +181,11 @@ std::optional<ValidValues> valid_values(const ShapedModel& model, std::span<cons
             return ValidValues{std::pair(0.0, 0.0)};
         }
     }
-    const std::vector<Use> uses = uses_of(nodes, model, input);
+    const std::vector<Use> uses = uses_of(input);
     if (is_wide) {
-        return valid_integers(model, uses);
+        return valid_integers(model_, uses);
     }
-    if (nodes.size() > 1 && value.is_weight &&
+    if (nodes_.size() > 1 && value.is_weight &&
         (value.type() == DataType::Int8 || value.type() == DataType::UInt8)) {
         return ValidValues{std::pair(format_of(value.type()).lowest, format_of(value.type()).largest)};
     }
@@ -189,7 +196,7 @@ std::optional<ValidValues> valid_values(const ShapedModel& model, std::span<cons
     if (is_a_setting) {
         return std::nullopt;
     }
-    return is_floating(value.type()) && !uses.empty() ? valid_reals(value, uses.front(), nodes.size() > 1)
+    return is_floating(value.type()) && !uses.empty() ? valid_reals(value, uses.front(), nodes_.size() > 1)
                                                       : ValidValues();
 }
 

@@ -9,9 +9,26 @@ struct ValidValues {
     std::vector<double> listed;                      // In place of a range.
 };
 
-// What one input of these nodes may hold, such as token ids within the vocabulary. Nothing if that is not
-// known, as for a shape: an engine might then rightly refuse what was drawn.
-std::optional<ValidValues> valid_values(const ShapedModel& model, std::span<const onnx::Node* const> nodes,
-                                        const std::string& input);
+// Knows what the inputs of some nodes may hold, such as token ids within the vocabulary.
+class ValidInputs {
+public:
+    ValidInputs(const ShapedModel& model, std::span<const onnx::Node* const> nodes);
+
+    // Nothing if that is not known, as for a shape: an engine might then rightly refuse what was drawn.
+    std::optional<ValidValues> of(const std::string& input) const;
+
+    struct Use {
+        const OnnxNode& node;
+        std::size_t index;  // Among its inputs.
+    };
+
+private:
+    std::vector<Use> uses_of(const std::string& input) const;
+
+    const ShapedModel& model_;
+    std::vector<OnnxNode> nodes_;
+    std::multimap<std::string, std::pair<std::size_t, std::size_t>>
+        readers_;  // A node's place, and an index.
+};
 
 }  // namespace claimgate::importing

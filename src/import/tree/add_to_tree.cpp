@@ -43,19 +43,26 @@ std::string hash_of_case(const std::string& identity, const std::string& data) {
     return data.empty() ? identity : sha256(identity + data);
 }
 
-// A candidate, parsed.
+// It takes many times the memory of its text, so only one is held at a time.
+struct ParsedCandidate {
+    explicit ParsedCandidate(const Candidate& source) : document(source.graph, source.origin) {}
+
+    json::Document document;
+    Graph graph = parse_graph(document.root());
+};
+
 struct NewCase {
     NewCase(const Candidate& source, std::string_view input_name, const fs::path& tree)
         : candidate(&source),
           name(input_name),
-          document(source.graph, source.origin),
-          graph(parse_graph(document.root())),
-          identity(graph_identity(document.root(), graph)),
+
           weights_file(path_from(tree, source.files.weights)),
           inputs_file(path_from(tree, source.files.inputs)) {
+        const auto [document, graph] = ParsedCandidate(source);
+        identity = graph_identity(document.root(), graph);
         if (kernel_of(graph) != nullptr) {
-            golden =
-                "examples";  // Those of a test are often new in each run, and its case must stay the same.
+            // Those of a test are often new in each run, and its case must stay the same.
+            golden = "examples";
         } else if (!source.golden.empty()) {
             golden = golden_hash(document.root(), graph, [&](Uid uid) { return source.golden.at(uid); });
         }
@@ -65,8 +72,6 @@ struct NewCase {
 
     const Candidate* candidate;
     std::string_view name;
-    json::Document document;
-    Graph graph;
     std::string identity;
     std::string weights_file, inputs_file;
     std::string golden;                    // A hash of its data, if it has any.
@@ -185,13 +190,14 @@ public:
     // Gives the case's key and level.
     std::pair<std::string, Level> add(const NewCase& new_case) {
         const Candidate& source = *new_case.candidate;
+        const auto [document, graph] = ParsedCandidate(source);
         const std::string title =
-            source.title.empty() ? topology_name(new_case.graph, source.label) : plain_name(source.title);
-        const SweepForm form = sweep_form(new_case.document.root(), title);
+            source.title.empty() ? topology_name(graph, source.label) : plain_name(source.title);
+        const SweepForm form = sweep_form(document.root(), title);
         const std::string key =
             sweep_key(sformat("{}/{}/{}", tiers[destination_.tier], title, new_case.name), form);
         Sweep& sweep = sweeps_.at(key);
-        const std::string id = new_id(new_case, sweep);
+        const std::string id = new_id(new_case, graph, sweep);
 
         json::Writer entry;
         entry.begin_object().field("id", id).field("values", json::Document(form.values, "").root());
@@ -294,11 +300,10 @@ private:
     }
 
     // An id is taken if its case was edited by hand since.
-    static std::string new_id(const NewCase& new_case, Sweep& sweep) {
+    static std::string new_id(const NewCase& new_case, const Graph& graph, Sweep& sweep) {
         const std::string& stem = new_case.candidate->id_stem;
-        const std::string start =
-            sformat("{}_{}", stem.empty() ? shape_name(new_case.graph) : plain_name(stem),
-                    new_case.hash().substr(0, hash_digits));
+        const std::string start = sformat("{}_{}", stem.empty() ? shape_name(graph) : plain_name(stem),
+                                          new_case.hash().substr(0, hash_digits));
         std::string id = start;
         for (int attempt = 2; !sweep.ids.insert(id).second; ++attempt) {
             id = sformat("{}_{}", start, attempt);

@@ -118,7 +118,7 @@ std::string with_cases_added(const std::string& sweep, const std::vector<std::st
     added += is_empty ? "\n  " : "";
     const bool has_crlf = sweep.find("\r\n") != std::string::npos;
     json::Editor editor(document);
-    editor.append(list, join(split(added, '\n'), has_crlf ? "\r\n" : "\n"));
+    editor.append(list, has_crlf ? join(split(added, '\n'), "\r\n") : added);
     return editor.text();
 }
 

@@ -208,3 +208,21 @@ def test_a_graph_gives_itself_as_onnx(tree, tmp_path):
     outcomes = result.outcomes()
     attention = [outcomes.pop(r.get("case_id", r["key"])) for r in result.records if "Sdpa" in r["key"]]
     assert list(outcomes.values()) == ["passed"] * 4 and attention.count("passed") >= 5
+
+
+def test_a_python_engine_lets_go_of_the_intermediates_of_a_chain(tree):
+    nodes = [pointwise_node("neg", uid, output=uid + 1) for uid in range(9)]
+    tree.single(
+        "A", content=graph("A", nodes, [tensor(uid, "", [4], virtual=0 < uid < 9) for uid in range(10)])
+    )
+    source = """
+    import weakref
+    seen = []
+
+    @engine.op("neg")
+    def neg(x):
+        seen.append(weakref.ref(x))
+        assert sum(each() is not None for each in seen[-6:]) <= 3
+        return -x
+    """
+    run(tree, *python_engine(source), code=0)

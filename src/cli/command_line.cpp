@@ -93,6 +93,12 @@ public:
                        option->get_lnames().front());
     }
 
+    std::string make_option_usage(const CLI::Option* positional) const override {
+        const std::string name =
+            positional->get_type_name() + (positional->get_expected_max() > 1 ? "..." : "");
+        return positional->get_required() ? name : sformat("[{}]", name);
+    }
+
     std::string make_option_opts(const CLI::Option* option) const override {
         const bool takes_value = option->get_expected_max() > 0;
         return sformat("{}{}{}", option->get_positional() || !takes_value ? "" : " ",
@@ -148,6 +154,36 @@ struct Parser {
         }
     }
 };
+
+// CLI11's own words leave out the name of a hidden flag, and give that of a variable for an argument.
+std::string describe_misuse(const CLI::ParseError& error, const CLI::App& root,
+                            const std::string& last_word) {
+    const CLI::App* command = &root;
+    while (!command->get_subcommands().empty()) {
+        command = command->get_subcommands().front();
+    }
+    if (dynamic_cast<const CLI::ArgumentMismatch*>(&error) != nullptr && last_word.starts_with('-')) {
+        return last_word + " needs a value";
+    }
+    std::vector<std::string> flags;
+    std::optional<std::string> missing;
+    for (const CLI::Option* option : command->get_options()) {
+        for (const std::string& name : option->get_lnames()) {
+            flags.push_back("--" + name);
+        }
+        if (option->get_required() && option->count() == 0 && !missing) {
+            missing = option->get_positional() ? option->get_type_name() : option->get_name();
+        }
+    }
+    if (const std::vector<std::string> extra = command->remaining(); !extra.empty()) {
+        const std::string_view word = split(extra.front(), '=').front();
+        const auto meant = nearest_word(word, std::vector<std::string_view>(flags.begin(), flags.end()));
+        return sformat("{} has no {} \"{}\"{}", command->get_name(),
+                       word.starts_with('-') ? "flag" : "use for", word,
+                       meant ? sformat("; did you mean \"{}\"?", *meant) : "");
+    }
+    return missing ? *missing + " is required" : error.what();
+}
 
 FlagUsage usage_of(const CLI::Option& option) {
     FlagUsage usage{.value_name = option.get_expected_max() > 0 ? option.get_type_name() : "",
@@ -294,7 +330,8 @@ int dispatch(std::vector<std::string> arguments) {
     } catch (const CLI::Success& request) {
         return parser.app.exit(request);
     } catch (const CLI::ParseError& error) {
-        throw Error(sformat("{}\nRun with --help to see the usage.", error.what()));
+        throw Error(sformat("{}\nRun with --help to see the usage.",
+                            describe_misuse(error, parser.app, arguments.back())));
     }
     return std::ranges::find_if(parser.leaves, [](const auto& leaf) { return leaf.app->parsed(); })
         ->command->run();

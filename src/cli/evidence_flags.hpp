@@ -18,7 +18,7 @@ public:
     std::vector<std::string> bundle_command(const std::vector<std::string>& backends) const;
 
 private:
-    // With no time-out, until the flag gives one.
+    // They have no time-out unless the flag gives one.
     evidence::Options options_{.fleet = FleetOptions{.timeout_seconds = 0}};
 };
 

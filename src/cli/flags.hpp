@@ -53,9 +53,9 @@ public:
     // Also takes `=true` and `=false`.
     Flag toggle(const std::string& names, bool& target, const std::string& help);
 
-    // The last use wins.
+    // If the flag is repeated, only its last value is taken.
     Flag call(const std::string& names, const std::string& value_name, const std::string& help, Take take);
-    // Every use counts.
+    // If the flag is repeated, each of its values is taken.
     Flag call_each(const std::string& names, const std::string& value_name, const std::string& help,
                    Take take);
 

@@ -82,3 +82,22 @@ def test_the_manuals_graph_and_fills_run(tree):
     tree.single("quick/Small", content=json.loads(graph), inputs={"1": inputs["1"], "2": inputs["3"]})
     claimgate("golden", "write", tree, code=0)
     assert struct.unpack("<40f", (tree / "quick/Small/Small.tensor2.bin").read_bytes()).count(5) == 20
+
+
+@pytest.mark.parametrize(
+    "words, said",
+    [
+        ("run --gd", "--gd needs a value"),
+        ("run tree --jobs", "--jobs needs a value"),
+        ("run tree --strct", 'run has no flag "--strct"; did you mean "--strict"?'),
+        ("run tree other", 'run has no use for "other"'),
+        ("import --into tree", "INPUT is required"),
+        ("import a.onnx", "--into is required"),
+    ],
+)
+def test_a_usage_error_names_the_flag(words, said):
+    assert claimgate(*words.split(), code=2).err.startswith(f"error: {said}\n")
+
+
+def test_the_usage_line_names_the_arguments():
+    assert "Usage: claimgate run [OPTIONS] [TREE]\n" in claimgate("run", "--help", code=0).out

@@ -3,3 +3,4 @@ claimgate_embed(claimgate_report runbook ${PROJECT_SOURCE_DIR}/docs/support-clai
 claimgate_embed(claimgate_report matrix_page matrix/page.html)
 claimgate_embed(claimgate_report matrix_style matrix/page.css)
 claimgate_embed(claimgate_report matrix_script matrix/page.js)
+claimgate_embed(claimgate_report op_meanings op_meanings.md)

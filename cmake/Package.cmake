@@ -12,9 +12,21 @@ add_dependencies(claimgate_product claimgate_manuals)
 install(FILES ${generated}/claimgate.1 DESTINATION share/man/man1)
 install(FILES ${generated}/claimgate DESTINATION share/bash-completion/completions)
 install(DIRECTORY suite examples DESTINATION share/claimgate USE_SOURCE_PERMISSIONS)
-install(FILES README.md CHANGELOG.md ARCHITECTURE.md CONTRIBUTING.md DESTINATION share/doc/claimgate)
-install(DIRECTORY docs DESTINATION share/doc/claimgate)
-install(FILES bench/README.md DESTINATION share/doc/claimgate/bench)
+install(FILES engines/example/example.c DESTINATION share/claimgate/examples)
+
+# The manual lies apart from the files that it links to, so those links are rewritten.
+file(GLOB pages CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR} *.md docs/*.md bench/*.md bench/*/*.md)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${pages})
+foreach(page ${pages})
+    file(READ ${page} text)
+    string(REPLACE "engines/example/example.c)" "examples/example.c)" text "${text}")
+    string(REGEX REPLACE "\\]\\(([./]*)(examples|suite)" "](\\1../../claimgate/\\2" text "${text}")
+    string(REGEX REPLACE "\\]\\(([./]*)include/" "](\\1../../../include/" text "${text}")
+    file(WRITE ${generated}/manual/${page} "${text}")
+    cmake_path(GET page PARENT_PATH folder)
+    install(FILES ${generated}/manual/${page} DESTINATION share/doc/claimgate/${folder})
+endforeach()
+install(FILES docs/matrix.png DESTINATION share/doc/claimgate/docs)
 
 # The notices of the libraries that are linked in.
 foreach(package libboost1.81-dev libcli11-dev libfmt-dev libtomlplusplus-dev libmbedtls-dev libarchive-dev

@@ -76,7 +76,7 @@ public:
     std::vector<fs::path> plugin_files() const;
     std::vector<ListedEngine> engines() const;
 
-    // Finalized.
+    // The descriptor of a graph, finalized.
     Descriptor graph(std::string_view json) const;
     Descriptor create(DescriptorType type) const;
     Descriptor adopt(void* descriptor) const { return {descriptor, destroy_descriptor_}; }

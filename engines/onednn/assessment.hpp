@@ -4,7 +4,7 @@
 
 namespace claimgate::onednn {
 
-// Each takes a part of what the one before it takes.
+// Each engine accepts a subset of what the one before it accepts.
 enum class Engine : std::uint32_t { Any, Optimized, ZeroCopy };
 
 inline constexpr auto engines =

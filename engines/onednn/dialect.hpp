@@ -50,7 +50,7 @@ std::unique_ptr<Dialect> dialect_3(const os::SharedLibrary& library, int minor_v
 // Whether scales or zero points need no more than a mask to describe them.
 bool has_only_a_mask(const Operand& operand);
 
-// For a type that both versions have; declines any other.
+// Declines a type that oneDNN 2 and 3 do not both have.
 int common_type_code(DataType type);
 
 // Declines one that is not known.

@@ -86,7 +86,7 @@ struct Operand {
     int argument;  // A DNNL_ARG_ constant.
     View view;
     std::string layout;  // "any" or a tag, in which the primitive is to get a copy.
-    // Of scales and zero points.
+    // The axes along which scales or zero points vary, as bits.
     int mask = 0;
     Dims groups;
 };

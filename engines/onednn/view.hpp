@@ -28,11 +28,11 @@ struct View {
     bool is_packed() const;
 
     View packed() const;
-    // With axes of extent 1 in front, as broadcasting reads it.
+    // Adds axes of extent 1 in front, as broadcasting does.
     View with_rank(std::size_t wanted) const;
-    // With `axis` cut in two, of which the outer has the extent `parts`.
+    // Cuts `axis` in two, of which the outer has the extent `parts`.
     View split(std::size_t axis, std::int64_t parts) const;
-    // With the last two axes exchanged.
+    // Exchanges the last two axes.
     View transposed() const;
     // The same elements in the same row-major order, if strides alone can say that.
     std::optional<View> reshaped(const Dims& wanted) const;

@@ -9,7 +9,7 @@ namespace claimgate {
 // Where a tree's files are read from: the disk, or a git revision. Safe to share between threads.
 class FileSource {
 public:
-    // Of what a path leads to.
+    // What a path leads to, with links followed.
     enum class Kind { Absent, File, Folder, DeadLink };
     struct Entry {
         std::string name;
@@ -22,7 +22,7 @@ public:
     // These throw an Error that names the path.
     virtual std::string read(const fs::path& file) const = 0;
     virtual std::vector<Entry> list(const fs::path& folder) const = 0;
-    // With links resolved.
+    // Resolves links.
     virtual fs::path real_path(const fs::path& path) const = 0;
 
     // A dead link counts: it is a file that does not load, not the absence of one.

@@ -37,9 +37,9 @@ void write_whole_folder(const fs::path& folder, const std::function<void(const f
 // those may be at work.
 void remove_leftovers_in(const fs::path& folder, std::string_view name_ending);
 
-// With the folders above it. False if it was there.
+// Also creates the folders above it. Gives false if it was there.
 bool create_folder(const fs::path& folder);
-// By the paths' text alone.
+// Looks only at the text of the paths, not at the disk.
 bool is_inside(const fs::path& path, const fs::path& folder);
 // The top of the git checkout that holds a folder. Asking git would go wrong in a hook, where GIT_DIR is set.
 std::optional<fs::path> checkout_around(fs::path folder);

@@ -57,7 +57,7 @@ public:
     const Value* find(std::string_view key) const;
     // Null if the key is absent or its value is null.
     const Value* given(std::string_view key) const;
-    // Empty, or false, if the member is not given.
+    // These give an empty text, or false, if the member is absent or null.
     std::string text(std::string_view key) const {
         return given(key) != nullptr ? std::string(given(key)->string()) : "";
     }
@@ -114,7 +114,7 @@ class Arena {
 public:
     explicit Arena(std::size_t first_block = 4096) : memory_(first_block) {}
 
-    // Each takes its place in the source from `original`.
+    // Errors about the new value name the place of `original`.
     Value array(std::span<const Value> items, const Value& original = {});
     Value object(std::span<const Member> members, const Value& original = {});
     Value string(std::string_view text, const Value& original = {});

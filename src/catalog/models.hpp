@@ -39,7 +39,7 @@ struct ModelIndex {
 using Models = std::map<std::string, ModelIndex, std::less<>>;
 
 fs::path model_index_file(const fs::path& tree, std::string_view name);
-// One whose file does not load is left empty, and noted in `faults`.
+// A model whose file does not load is left empty, and noted in `faults`.
 Models read_models(const fs::path& tree, const FileSource& files, std::vector<Error>& faults);
 
 // A line for each model that has the case. Empty if none has.

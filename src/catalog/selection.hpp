@@ -13,7 +13,7 @@ namespace claimgate {
 enum class Tier { Quick, Standard, Comprehensive, Full };
 inline constexpr auto tiers = spell<Tier>("tier", "quick", "standard", "comprehensive", "full");
 
-// Of a key or a path in a tree. Nothing outside the four folders.
+// Takes a key or a path in a tree. Gives nothing outside the four tier folders.
 std::optional<Tier> tier_of(std::string_view key);
 
 // False only if the glob can match no test name in the suite.
@@ -56,7 +56,7 @@ struct Selection {
 
     // Decided without reading the bundle.
     bool may_include(const Bundle& bundle) const;
-    // By the filter and the model, in whichever shard.
+    // Applies the filter and the model, but not the shard.
     bool includes(const Bundle& bundle, std::string_view case_id) const;
     bool leaves_out_cases() const { return !filter.text().empty() || !model.empty(); }
     // Throws an Error if the model is none of these.

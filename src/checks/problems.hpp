@@ -19,7 +19,7 @@ struct Submission {
     std::string answer;  // Empty if the folder has none.
 };
 
-// Of two files, or two folders. Throws an Error if there is no problem.
+// Takes two files or two folders. Throws an Error if it finds no problem to answer.
 std::vector<Submission> find_submissions(const fs::path& problems, const fs::path& answers,
                                          const ProblemOptions& options);
 
@@ -35,7 +35,7 @@ struct Judged {
     std::string json_line() const;
 };
 
-// In a worker that no other answer has used.
+// Runs the answer in a worker that no other answer has used.
 Judged judge(const Submission& submission, const ProblemOptions& options);
 
 }  // namespace claimgate::checks

@@ -28,7 +28,7 @@ private:
 // Adds to an open object what a person or a script needs to know of one check.
 void write_verdict(json::Writer& out, Outcome outcome, const std::string& reason, const Checks& checks);
 
-// Each of its notes and liberties, as the end of a sentence about it.
+// Each note on the check, worded to follow "The check".
 std::vector<std::string> told(const Checks& checks);
 
 }  // namespace claimgate::checks

@@ -18,7 +18,7 @@ constexpr bool can_have_claims(Platform platform) {
     return claim_platforms.find(platforms[platform]).has_value();
 }
 
-// For a platform that cannot.
+// Explains why this platform cannot have claims.
 inline std::string why_no_claims(Platform platform) {
     return sformat("a claim can be for {}, but not for {}", join(claim_platforms.words, " or "),
                    platforms[platform]);
@@ -55,14 +55,14 @@ public:
     bool remove(const Cell& cell);
 
     bool contains(std::string_view case_id, std::string_view engine, const Target& target) const;
-    // By any engine, on any target.
+    // Whether any engine has a claim on the case, on any target.
     bool mentions(std::string_view case_id) const;
 
     bool empty() const { return by_engine_.empty(); }
     const ByEngine& by_engine() const { return by_engine_; }
-    // In order.
+    // The cells, sorted.
     std::vector<Cell> cells() const;
-    // Those of one case, in order, with the id left empty.
+    // The cells of one case, sorted, with the case id left empty.
     std::vector<Cell> cells_of(std::string_view case_id) const;
 
     bool operator==(const Claims&) const = default;

@@ -25,17 +25,17 @@ public:
     const fs::path& file() const { return file_; }
     // Those of each kind are in the order of the file.
     const std::vector<ConfigEntry>& entries() const { return entries_; }
-    // About keys that are not known.
+    // Warnings about unknown keys.
     const std::vector<Error>& warnings() const { return warnings_; }
     // Changes with what the entries do, but not with comments, reasons or layout. Empty if there are none.
     std::string digest() const;
 
     std::vector<const ConfigEntry*> matching(ConfigEntry::Kind kind, std::string_view test_name) const;
 
-    // Of the first skip that matches.
+    // The reason of the first skip that matches.
     std::optional<std::string> skip_reason(std::string_view test_name, std::string_view raw_arch,
                                            Platform platform) const;
-    // Of the last override that matches.
+    // The tolerance of the last override that matches.
     std::optional<FixedTolerance> tolerance(std::string_view test_name) const;
     std::optional<Validator> validator(std::string_view test_name, const Tensor& tensor) const;
     // The entries of `pass_skips` and `exact_pass_skips`.

@@ -18,7 +18,7 @@ struct Validator {
     enum class Kind { Allclose, AllcloseMatchingInfinities, Rms };
     Kind kind = Kind::Allclose;
     double rms_threshold = 0;
-    // In place of the tolerance that would otherwise apply.
+    // These replace the tolerance that would otherwise apply.
     std::optional<double> atol, rtol;
 
     bool operator==(const Validator&) const = default;
@@ -51,7 +51,7 @@ struct ConfigEntry {
     // A claim names the arch without the features that a device adds after a colon, which can be any text.
     bool may_apply_on(const Target& target) const;
     bool applies_to(const Tensor& tensor) const;
-    // By its arch and its version.
+    // Compares the engine's arch and version.
     bool applies_to(const EngineInfo& engine, Platform platform) const;
     // Of an expected failure. A crash or a hang is covered only by an outcome that the entry lists.
     bool covers(Outcome outcome, std::optional<Pass> failed_pass, bool crashed_or_hung = false) const;

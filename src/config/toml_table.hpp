@@ -34,12 +34,12 @@ public:
     [[noreturn]] void fail_at(std::string_view key, const std::string& cause) const;
 
     std::string text(std::string_view key) const;
-    // Finite, and 0 or more.
+    // A finite number of 0 or more.
     double amount(std::string_view key) const;
     // These two are empty if the key is absent.
     const toml::array& array(std::string_view key) const;
     std::vector<std::string> words(std::string_view key) const;
-    // At least one.
+    // A list of globs, which must not be empty.
     std::vector<std::string> patterns(std::string_view key) const;
 
 private:

@@ -16,7 +16,7 @@ public:
     virtual const Discovery& found() const = 0;
     // Where the base has what is now at this path, if it can tell.
     virtual std::optional<fs::path> counterpart_of(const fs::path& on_disk) const = 0;
-    // By content. True if neither is there.
+    // Compares the files' contents. Two missing files are the same.
     virtual bool is_same(const fs::path& own, const fs::path& on_disk) const = 0;
     // Whether this is a file that the base could not have kept, since git ignores it.
     virtual bool is_ignored(const fs::path& on_disk) const = 0;

@@ -20,7 +20,7 @@ public:
 
     // Gives the claims that both have.
     std::vector<Cell> compare_claims(const std::vector<Cell>& before, const std::vector<Cell>& now);
-    // All else that bears on the verdict of those.
+    // Compares everything else that bears on the verdict of those claims.
     void compare_cases(const Base& base, std::span<const ConfigPair> configs, const std::vector<Cell>& kept,
                        const Loader& load_before, const Loader& load_now);
 

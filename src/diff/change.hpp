@@ -6,7 +6,7 @@
 
 namespace claimgate {
 
-// In the order of their telling.
+// A report lists them in this order.
 enum class ChangeKind {
     // The contract got weaker.
     Lost,

@@ -22,7 +22,7 @@ public:
 
     // By hashing the file on disk, so the revision's own need not be read. True if neither is there.
     bool is_same(const fs::path& own, const fs::path& on_disk) const;
-    // Of every file, relative to the top.
+    // The path of every file, from the top of the repository.
     std::vector<std::string_view> file_paths() const;
 
 private:

@@ -9,9 +9,9 @@
 namespace claimgate {
 
 std::vector<std::string> relaxations_in_metadata(const Case& was, const Case& is);
-// For a case that was run, and still is.
+// Takes a case that is executed both before and now.
 std::vector<std::string> relaxations_in_golden_data(const Base& base, const Case& was, const Case& is);
-// For a case that was `full`, and still is.
+// Takes a case that is `full` both before and now.
 std::vector<std::string> relaxations_in_config(const EngineConfig& before, const Case& was,
                                                const EngineConfig& now, const Case& is);
 

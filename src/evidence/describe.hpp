@@ -14,7 +14,7 @@ void print_probe(const Console& out, const Collection& collection);
 void print_row(const Console& out, const Row& row);
 // What the rows add up to, and what a pass is worth.
 void print_conclusion(const Console& out, const Collection& collection);
-// For the very last lines, where a tester looks.
+// Prints them at the very end, where a tester looks.
 void print_troubles_in_tree(const Console& out, const Collection& collection);
 
 }  // namespace claimgate::evidence

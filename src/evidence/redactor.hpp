@@ -20,7 +20,7 @@ public:
     // Where two start at one place the longer wins, and of equal ones the first that was added.
     void hide_path(std::string_view path, const std::string& label);
     void hide_name(std::string_view name, const std::string& label);
-    // Takes back hide_name().
+    // Undoes hide_name().
     void reveal_name(std::string_view name);
 
     std::string operator()(std::string_view text) const;
@@ -42,7 +42,7 @@ private:
         std::string_view label;
     };
 
-    // In order, and with no overlaps.
+    // The matches are in order, and do not overlap.
     std::vector<Match> find_all(std::string_view text) const;
 
     std::vector<Secret> secrets_;

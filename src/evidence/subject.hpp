@@ -17,13 +17,13 @@ struct Options {
     std::vector<std::string> also_hidden;
     std::vector<std::string> revealed;
 
-    // For the engines subject.
+    // Only the engines subject uses this.
     FleetOptions fleet;
     std::optional<fs::path> tree;
     Selection selection;
     VerificationOptions verification;  // Of the tree.
 
-    // For the vmaf subject.
+    // Only the vmaf subject uses this.
     std::optional<fs::path> vmaf_binary;
     std::optional<fs::path> build_folder;
 };

@@ -16,7 +16,7 @@ public:
     Attempt(Record start, const Case& subject, const Engine& engine, const GateOptions& options,
             bool has_sidecar);
 
-    // In the order of the ladder.
+    // These are called in the order of the ladder.
     void take_query(const Answer& answer, const Verdict& verdict);
     // After the query. An engine that is not `chosen` stays on the first rung.
     void decide_to_climb(bool chosen);

@@ -27,7 +27,7 @@ public:
     // The first rung, and then the rest. After both, every attempt has ended.
     void query();
     void climb();
-    // With these engines, by their place in the fleet, whatever its mode.
+    // Names the engines that climb, by their place in the fleet, whatever its mode.
     using Choice = std::function<bool(const Subject&, std::size_t engine)>;
     void climb(const Choice& is_chosen);
 

@@ -17,9 +17,9 @@ Dims strides_of(const Shape& shape) {
 op::Resample resample(bool backward, op::Resample::Mode mode, Uid x, Uid y, const Window& window) {
     using enum op::Resample::Padding;
     for (std::size_t axis = 0; axis < window.size.size(); ++axis) {
-        express_if(window.reach(axis) == window.size[axis], "graphs have no dilated pooling");
-        express_if(std::max(window.pre_padding[axis], window.post_padding[axis]) < window.size[axis],
-                   "a window lies wholly in the padding");
+        require_expressible(window.reach(axis) == window.size[axis], "graphs have no dilated pooling");
+        require_expressible(std::max(window.pre_padding[axis], window.post_padding[axis]) < window.size[axis],
+                            "a window lies wholly in the padding");
     }
     const auto padding = mode == op::Resample::Mode::MaxPool ? NegativeInfinity : Zero;
     return {backward,      x,           y,    {},     window.pre_padding, window.post_padding,
@@ -28,7 +28,7 @@ op::Resample resample(bool backward, op::Resample::Mode mode, Uid x, Uid y, cons
 
 }  // namespace
 
-void express_if(bool possible, const std::string& reason_if_not) {
+void require_expressible(bool possible, const std::string& reason_if_not) {
     if (!possible) {
         throw Inexpressible(reason_if_not);
     }
@@ -39,8 +39,8 @@ std::string GraphBuilder::unique_name(const std::string& name, Uid uid) {
 }
 
 Uid GraphBuilder::add_tensor(const std::string& name, const Shape& shape, bool is_virtual) {
-    express_if(std::ranges::count(shape.dims, 0) == 0, "a tensor is empty");
-    express_if(shape.dims.size() <= max_rank, sformat("a tensor has more than {} axes", max_rank));
+    require_expressible(std::ranges::count(shape.dims, 0) == 0, "a tensor is empty");
+    require_expressible(shape.dims.size() <= max_rank, sformat("a tensor has more than {} axes", max_rank));
     const Uid uid = std::ssize(tensors());
     graph_.tensors.push_back(
         {uid, unique_name(name, uid), shape.type, shape.dims, strides_of(shape), is_virtual});
@@ -80,7 +80,7 @@ void GraphBuilder::output(Uid uid, const std::string& name, const Shape& shape) 
 }
 
 void GraphBuilder::add_node(op::Any op) {
-    express_if(graph_.nodes.size() < max_nodes, "it takes more nodes than a graph may have");
+    require_expressible(graph_.nodes.size() < max_nodes, "it takes more nodes than a graph may have");
     const Node& node = graph_.nodes.emplace_back(make_node(std::move(op), DataType::Unset));
     if (std::ranges::none_of(tensors(), &Dims::empty, &Tensor::dims)) {
         return;
@@ -122,7 +122,7 @@ Uid GraphBuilder::pointwise(PointwiseMode mode, const std::vector<Uid>& operands
     for (const auto& setting :
          {settings.relu_lower_clip, settings.relu_upper_clip, settings.relu_lower_clip_slope,
           settings.swish_beta, settings.elu_alpha, settings.softplus_beta}) {
-        express_if(std::isfinite(setting.value_or(0)), "a setting is not a finite number");
+        require_expressible(std::isfinite(setting.value_or(0)), "a setting is not a finite number");
     }
     const auto operand = [&](std::size_t i) {
         return i < operands.size() ? op::Port(operands[i]) : std::nullopt;

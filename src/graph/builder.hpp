@@ -14,7 +14,7 @@ public:
 };
 
 // Throws Inexpressible unless `possible`.
-void express_if(bool possible, const std::string& reason_if_not);
+void require_expressible(bool possible, const std::string& reason_if_not);
 
 struct Shape {
     DataType type = DataType::Float;
@@ -27,8 +27,9 @@ struct Shape {
 //     GraphBuilder builder;
 //     const Uid x = builder.input("x", {DataType::Half, {8, 64}});
 //     const Uid scale = builder.input("scale", {DataType::Float, {1, 64}});
-//     const Uid y = builder.add(op::RmsNorm{x, scale, builder.scalar("epsilon", 1e-5), {},
-//     builder.result()}).y; builder.output(y, "y", DataType::Half); const Graph graph = builder.finish();
+//     const Uid y = builder.pointwise(PointwiseMode::Mul, {x, scale});
+//     builder.output(y, "y", DataType::Half);
+//     const Graph graph = builder.finish();
 class GraphBuilder {
 public:
     Uid input(const std::string& name, const Shape& shape);
@@ -66,7 +67,7 @@ public:
     Uid pooling(op::Resample::Mode mode, Uid x, const Window& window, const Shape& made = {});
     Uid pooling_backward(op::Resample::Mode mode, Uid dy, const Window& window, const Shape& made);
 
-    // In place of the narrowest of the usual types that holds every input.
+    // Sets the compute type. By default it is the narrowest usual type that holds every input.
     void compute_in(DataType type) { graph_.compute_type = type; }
 
     void last_node_computes_in(DataType type) { graph_.nodes.back().compute_type = type; }

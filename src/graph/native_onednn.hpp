@@ -71,7 +71,7 @@ struct OnednnArgument {
     std::string layout;  // "any" or a tag such as "aBcd8b", into which it is reordered. Else as it is.
     bool is_u4 = false;  // The graph has no such type: its int4 holds each number less 8.
 
-    // Of scales and zero points.
+    // The axes along which scales or zero points vary, as bits.
     std::int64_t mask = 0;
     Dims groups;  // How many elements share each of them, along the last two axes.
     bool is_host_scalar = false;

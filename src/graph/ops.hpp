@@ -9,13 +9,15 @@
 #include "graph/pointwise_mode.hpp"
 #include "tensor/tensor.hpp"
 
-// The operations that a node can hold. Each has its JSON `types`, the `names` that people have for those, and
-// its keys in `keys(table)`, which drives reading, writing, and a node's `reads` and `writes`. A table has:
+// The operations that a node can hold. Each struct has `types`, its names in JSON, and `names`, those that
+// people use. Its keys(table) lists its keys by calling the methods below. Reading JSON, writing it and
+// finding a node's inputs and outputs each pass a different table.
 //
-//     input(name, port), output(name, port)   the key NAME_tensor_uid, under "inputs" or "outputs"
-//     setting(key, value)                     on the node, or in the object that settings_in() named
-//     carried(key, json)                      a setting that we do not interpret, with a new node's value
-//     form(own)                               which of `types` this is: the JSON's when reading, else `own`
+//     input(name, port)      the key NAME_tensor_uid, under "inputs"
+//     output(name, port)     the same, under "outputs"
+//     setting(key, value)    a key on the node, or in the object that settings_in() named
+//     carried(key, json)     a setting that is kept but not interpreted, and its value in a new node
+//     form(own)              gives the index in `types`: that of the JSON when reading, or else `own`
 namespace claimgate::op {
 
 using Port = std::optional<Uid>;
@@ -140,7 +142,7 @@ struct Pointwise {
     }
 };
 
-// Of a norm that is not given them.
+// The values for a norm that gives none.
 inline constexpr double default_epsilon = 1e-5;
 inline constexpr double default_momentum = 0.1;
 

@@ -23,7 +23,7 @@ void require_each(const Dims& setting, std::string_view name, std::size_t count,
 // An extent that a rule asks for, with the axis that it is taken from unless it is computed.
 struct Axis {
     std::int64_t extent;
-    std::optional<Site> source;
+    std::optional<TensorAxis> source;
 };
 using Axes = std::vector<Axis>;
 
@@ -47,7 +47,7 @@ class ShapeRules {
 public:
     // `blanks` is the graph's own tensors if those with no dims are to be given some.
     ShapeRules(const Graph& graph, std::span<Tensor> blanks,
-               std::vector<std::pair<Site, Site>>* ties = nullptr)
+               std::vector<std::pair<TensorAxis, TensorAxis>>* ties = nullptr)
         : graph_(graph), blanks_(blanks), ties_(ties) {}
 
     void operator()(const op::Opaque& /*op*/) const {}
@@ -285,7 +285,7 @@ private:
         Axes all;
         all.reserve(dims(uid).size());
         for (const std::int64_t extent : dims(uid)) {
-            all.push_back({extent, Site{uid, all.size()}});
+            all.push_back({extent, TensorAxis{uid, all.size()}});
         }
         return all;
     }
@@ -319,7 +319,7 @@ private:
     }
 
     // Unless one is broadcast along the other.
-    void tie(Site site, const Axis& axis) const {
+    void tie(TensorAxis site, const Axis& axis) const {
         if (ties_ != nullptr && axis.source && dims(site.first)[site.second] == axis.extent) {
             ties_->emplace_back(site, *axis.source);
         }
@@ -416,7 +416,7 @@ private:
 
     const Graph& graph_;
     std::span<Tensor> blanks_;
-    std::vector<std::pair<Site, Site>>* ties_;
+    std::vector<std::pair<TensorAxis, TensorAxis>>* ties_;
 };
 
 void apply_rule(const ShapeRules& rules, const Node& node, std::size_t index) {
@@ -446,8 +446,8 @@ void infer_shapes(Graph& graph, std::size_t node) {
     apply_rule(ShapeRules(graph, graph.tensors), graph.nodes[node], node);
 }
 
-std::vector<std::pair<Site, Site>> tied_axes(const Graph& graph, std::size_t node) {
-    std::vector<std::pair<Site, Site>> ties;
+std::vector<std::pair<TensorAxis, TensorAxis>> tied_axes(const Graph& graph, std::size_t node) {
+    std::vector<std::pair<TensorAxis, TensorAxis>> ties;
     try {
         apply_rule(ShapeRules(graph, {}, &ties), graph.nodes[node], node);
     } catch (const Error&) {

@@ -17,9 +17,9 @@ void check_shapes(const Graph& graph, std::size_t node);
 // The same, but a tensor with no dims gets those that follow from the node's main operands.
 void infer_shapes(Graph& graph, std::size_t node);
 
-using Site = std::pair<Uid, std::size_t>;  // A tensor, and an axis of it.
+using TensorAxis = std::pair<Uid, std::size_t>;  // A tensor, and an axis of it.
 
 // The pairs of axes that the same rule takes for one number, as far as the node is valid.
-std::vector<std::pair<Site, Site>> tied_axes(const Graph& graph, std::size_t node);
+std::vector<std::pair<TensorAxis, TensorAxis>> tied_axes(const Graph& graph, std::size_t node);
 
 }  // namespace claimgate

@@ -57,7 +57,7 @@ struct HarvestReport {
 // `on_patch` is given each sidecar's part of the patch, in order.
 HarvestReport harvest(HarvestOptions options, const std::function<void(std::string_view)>& on_patch);
 
-// For a person, as lines.
+// Lines of text for a person to read.
 std::vector<std::string> describe(const HarvestReport& report, const HarvestOptions& options);
 
 }  // namespace claimgate

@@ -20,7 +20,7 @@ struct SummaryCell {
     bool is_a_failure = false;           // Listed for people, and not as unclaimed support.
 };
 
-// Of one log.
+// The summary blocks of one log.
 struct Summaries {
     struct Fault {
         std::uint64_t line;  // Of the banner.

@@ -18,10 +18,10 @@ struct Engine {
     bool is_sibling = false;       // Loaded in mode C, but not the one named.
     std::mutex* device = nullptr;  // Shared by the engines that must take turns.
 
-    // In place of a plugin, for the program that called claimgate.check().
+    // Stands in for a plugin when the kernel runs in the program that called claimgate.check().
     std::function<Answer(const Plugin::Talk&)> caller;
 
-    // As its plugin's ask() and converse(), in this engine's turn on its device.
+    // These call the plugin's ask() and converse(), once this engine has its turn on its device.
     std::vector<Answer> build(std::span<const Request> batch) const;
     Answer converse(std::string_view case_key, const Plugin::Talk& talk) const;
 };

@@ -20,7 +20,7 @@ public:
     ~HostedPlugin();
 
     OpenAnswer open(const OpenRequest& request);
-    // Only after open() gave Ok.
+    // Call this only after open() gave Ok.
     Answer answer(const Request& request);
 
 private:

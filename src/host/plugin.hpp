@@ -33,7 +33,7 @@ public:
 
     // While no other thread uses the plugin.
     void set_timeout(std::chrono::duration<double> timeout) { options_.timeout = timeout; }
-    // From then on, a hang is not waited for a second time.
+    // After the deadline, a case that hangs is not tried a second time.
     void set_deadline(Deadline deadline) { deadline_ = deadline; }
 
     // Ends the idle workers, so that the next request goes to a new one.

@@ -27,13 +27,13 @@ void write_fill_value(json::Writer& out, double value) {
 }  // namespace
 
 void fit_padding(Window& window, std::size_t axis, std::int64_t extent, std::int64_t positions) {
-    express_if(window.pre_padding[axis] >= 0, "its padding is negative");
+    require_expressible(window.pre_padding[axis] >= 0, "its padding is negative");
     if (window.post_padding[axis] < 0 || window.positions(axis, extent) != positions) {
         const std::int64_t lacking =
             window.span(axis, positions) - checked_add(extent, window.pre_padding[axis]);
         window.post_padding[axis] = std::max<std::int64_t>(0, lacking);
     }
-    express_if(window.positions(axis, extent) == positions, "its padding is negative");
+    require_expressible(window.positions(axis, extent) == positions, "its padding is negative");
 }
 
 Shape in_groups(std::int64_t batch, std::int64_t channels, std::int64_t elements, std::int64_t groups,
@@ -78,8 +78,8 @@ Uid CaseBuilder::listed(const std::string& name, std::vector<double> values, con
 }
 
 Uid CaseBuilder::constant(const std::string& name, double value, const Shape& shape) {
-    express_if(round_to(shape.type, value) == value,
-               sformat("its {} is not a number of the type {}", name, data_types[shape.type]));
+    require_expressible(round_to(shape.type, value) == value,
+                        sformat("its {} is not a number of the type {}", name, data_types[shape.type]));
     return listed(name, {value}, shape);
 }
 
@@ -241,8 +241,8 @@ Candidate CaseBuilder::candidate() const {
         if (fill != fills_.end() && !fill->second.values.empty() && !golden_.contains(tensor.uid)) {
             candidate.golden[tensor.uid] = filled_with(fill->second.values, tensor);
         }
-        express_if(std::ssize(candidate.golden[tensor.uid]) == tensor.storage_bytes(),
-                   "the test has no data of the right type and size for a tensor");
+        require_expressible(std::ssize(candidate.golden[tensor.uid]) == tensor.storage_bytes(),
+                            "the test has no data of the right type and size for a tensor");
     }
     return candidate;
 }

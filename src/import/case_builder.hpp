@@ -32,11 +32,11 @@ public:
 
     // Along the last axis.
     Uid softmax(Uid x) { return add(op::Softmax{x, result()}).s; }
-    // In six nodes. `reduced` is the dims of x with 1 on its axes.
+    // Takes six nodes. `reduced` is the dims of x, with 1 on the reduced axes.
     Uid log_softmax(Uid x, const Dims& reduced);
     // One number for each block of a tensor with these dims, repeated throughout the block.
     Uid spread_over_blocks(Uid numbers, const Dims& dims, const Dims& block);
-    // So that a kernel may round it to a narrower type first, but need not.
+    // Lets a kernel round the tensor to a narrower type first.
     Uid maybe_narrowed(Uid x, DataType type);
 
     // Each gives y or dx. Statistics are float tensors, and they and other gradients become outputs.
@@ -53,7 +53,7 @@ public:
     // Of a tensor in_groups(), each group is a row of a layernorm that neither scales nor shifts.
     Uid normalized_groups(Uid x, double epsilon);
 
-    // Of the inputs that hold given values.
+    // The fills of the inputs that hold given values.
     Fills listed_fills() const;
     // Throws an Error if the graph is not valid.
     Candidate candidate() const;

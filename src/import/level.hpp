@@ -16,7 +16,7 @@ struct Depth {
 };
 
 Depth depth_for(const Graph& graph, bool has_golden_data);
-// Its multiply-adds, or else its results.
+// The graph's multiply-adds, or the number of its results if that is larger.
 double arithmetic_in(const Graph& graph);
 
 }  // namespace claimgate::importing

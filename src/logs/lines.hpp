@@ -8,7 +8,7 @@ namespace claimgate {
 
 using LineHandler = std::function<void(std::string_view)>;
 
-// Of a line that is over 1 MiB, at least that much of its end is kept.
+// Of a line that is over 1 MiB, only the last 1 MiB is sure to be kept.
 void split_lines(const ByteSource& next_block, const LineHandler& on_line);
 
 // One file can hold many logs.

@@ -9,7 +9,7 @@
 // An ONNX model, its bytes, and JSON of it that a reviewer can read. docs/native-forms.md describes that.
 namespace claimgate::onnx {
 
-// With ONNX's own numbers.
+// The values are those of ONNX's TensorProto.DataType.
 enum class Type {
     Undefined,
     Float,

@@ -60,9 +60,9 @@ int urgency_of(const Node& node) {
                : 3;
 }
 
-class Aimer {
+class RoundPlanner {
 public:
-    Aimer(const Graph& graph, const numerics::EngineArithmetic& engine)
+    RoundPlanner(const Graph& graph, const numerics::EngineArithmetic& engine)
         : graph_(graph), form_(graph.native->torch->graph), engine_(engine) {
         for (auto& [name, value] : values_) {
             value.strides = packed_strides(*value.dims);
@@ -159,12 +159,13 @@ private:
                 // Past this, it would matter in which order a kernel takes the program's products.
                 const double largest =
                     std::min(numerics::beyond_half, format_of(graph_.tensor(origin.input).type).largest / 4);
-                round.draws.emplace_back(origin.input, [draw, origin, largest](const numerics::Site& site) {
-                    const double value =
-                        draw({place_in_value(origin, site.index), site.fraction}) / origin.gain;
-                    const bool fits = std::isinf(value) || std::abs(value) <= largest;
-                    return fits ? value : std::copysign(site.between(largest / 2, largest), value);
-                });
+                round.draws.emplace_back(
+                    origin.input, [draw, origin, largest](const numerics::ElementDraw& site) {
+                        const double value =
+                            draw({place_in_value(origin, site.index), site.fraction}) / origin.gain;
+                        const bool fits = std::isinf(value) || std::abs(value) <= largest;
+                        return fits ? value : std::copysign(site.between(largest / 2, largest), value);
+                    });
             }
         }
         // An op may have several rounds of one name, but the same op again adds nothing.
@@ -188,7 +189,7 @@ private:
             const Tensor& tensor = graph.tensor(uid);
             const auto array = std::make_shared<const Array>(
                 to_array(tensor, drawn.at(uid), Box::whole(tensor.dims), packed_strides(tensor.dims)));
-            round.draws.emplace_back(uid, [array](const numerics::Site& site) {
+            round.draws.emplace_back(uid, [array](const numerics::ElementDraw& site) {
                 return array->values[site.index % array->size()];
             });
         }
@@ -198,8 +199,8 @@ private:
     static Origins carried(const numerics::Stress& stress, std::map<Uid, Origins>& tensors) {
         constexpr std::size_t most_origins = 4;
         Origins origins;
-        for (const Uid carrier : stress.carriers) {
-            if (origins.empty() || stress.adds_carriers) {
+        for (const Uid carrier : stress.pass_through_inputs) {
+            if (origins.empty() || stress.adds_those_inputs) {
                 std::ranges::copy(tensors[carrier], std::back_inserter(origins));
             }
         }
@@ -207,7 +208,7 @@ private:
         for (Origin& origin : origins) {
             origin.gain *= stress.gain;
             origin.is_moved = false;
-            origin.is_addend = origin.is_addend && stress.adds_carriers;
+            origin.is_addend = origin.is_addend && stress.adds_those_inputs;
         }
         return origins;
     }
@@ -246,7 +247,7 @@ private:
         aim({Pass::LargeValues, "values of up to 16", {{0, uniform(-16, 16)}}}, operand, 2);
         aim({Pass::LargeValues, "values in the hundreds", {{0, uniform(90, 800)}}}, operand, 2);
         aim({Pass::LargeValues, "values far below zero", {{0, uniform(-800, -90)}}}, operand, 2);
-        origins_[node.outputs.front()] = carried({.carriers = {0}}, operand);
+        origins_[node.outputs.front()] = carried({.pass_through_inputs = {0}}, operand);
     }
 
     void follow(const TorchCall& call) {
@@ -288,7 +289,7 @@ private:
 }  // namespace
 
 std::vector<numerics::Round> aimed_rounds(const Graph& graph, const numerics::EngineArithmetic& engine) {
-    return Aimer(graph, engine).rounds();
+    return RoundPlanner(graph, engine).rounds();
 }
 
 }  // namespace claimgate::programs

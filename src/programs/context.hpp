@@ -7,7 +7,7 @@
 namespace claimgate::programs {
 
 // One node, with all that its evaluation must know of it.
-struct Site {
+struct NodeContext {
     std::optional<Value> ready;  // Its one result, if that takes no computing.
     std::function<Step()> own;   // Throws an Error if none of our ops can say the node.
     std::function<Step()> foreign;
@@ -19,16 +19,17 @@ struct Site {
     std::map<std::size_t, DataType> narrowed_operands;
 };
 
-// Gives the site of a node. `operands` are as values_read_by() lists them. `is_used` is for each result,
+// Gives the context of a node. `operands` are as values_read_by() lists them. `is_used` is for each result,
 // since a fused op may name some that it computes only if they are read.
-using Sites = std::function<Site(const onnx::Node& node, std::span<const Value> operands,
-                                 const std::vector<bool>& is_used, const numerics::Settings& settings)>;
+using NodeContexts =
+    std::function<NodeContext(const onnx::Node& node, std::span<const Value> operands,
+                              const std::vector<bool>& is_used, const numerics::Settings& settings)>;
 
-// Each borrows its arguments.
-Sites onnx_sites(const onnx::Model& form, importing::PythonHelper& python);
-Sites torch_sites(const Native& native, importing::PythonHelper& python);
+// The functions that these give refer to their arguments, which must outlive them.
+NodeContexts onnx_contexts(const onnx::Model& form, importing::PythonHelper& python);
+NodeContexts torch_contexts(const Native& native, importing::PythonHelper& python);
 // Each node is run by PyTorch in the form's own types, as the user's reference would run it.
-Sites unwidened_torch_sites(const onnx::Model& form, importing::PythonHelper& python);
+NodeContexts unwidened_torch_contexts(const onnx::Model& form, importing::PythonHelper& python);
 
 bool is_exact_in_onnx(const onnx::Node& node);
 

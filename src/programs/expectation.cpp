@@ -90,7 +90,7 @@ Expectation::Expectation(const Value& value, const Tensor& output, std::optional
     }
     if (pass_of_kernel) {
         pin_what_is_certain(value, *pass_of_kernel);
-        numerics::forget_what_overflows(output.type, *pass_of_kernel, array_);
+        numerics::exclude_overflowing_elements(output.type, *pass_of_kernel, array_);
     }
     const Data& other = value.runs[run_on_other_inputs];
     const double noise = norm_of(deviations_, [&](std::int64_t i) { return deviations_[i]; });

@@ -48,23 +48,23 @@ void allow_for_bfloat16(Value& value, const numerics::Settings& settings, std::u
 std::vector<Value> NodeEvaluator::evaluate(const onnx::Node& node, std::vector<Value> operands,
                                            const std::vector<bool>& is_used,
                                            const numerics::Settings& settings, std::uint64_t seed) {
-    Site site = sites_(node, operands, is_used, settings);
+    NodeContext context = contexts_(node, operands, is_used, settings);
     const bool is_unknown = std::ranges::any_of(operands, &Value::is_unknown);
-    if (site.ready) {
-        site.ready->is_unknown = is_unknown;
-        return {std::move(*site.ready)};
+    if (context.ready) {
+        context.ready->is_unknown = is_unknown;
+        return {std::move(*context.ready)};
     }
 
     Step step;
     std::vector<Result> exact;
     const auto by_foreign_reference = [&] {
-        step = site.foreign();
+        step = context.foreign();
         exact = step(in_run(operands, 0), true);
         has_used_foreign_reference =
-            has_used_foreign_reference || is_one_node_ || (!site.is_exact && exact.at(0).data.is_real());
+            has_used_foreign_reference || is_one_node_ || (!context.is_exact && exact.at(0).data.is_real());
     };
     try {
-        step = site.own();
+        step = context.own();
         exact = step(in_run(operands, 0), true);
     } catch (const Interrupted&) {
         throw;
@@ -79,40 +79,40 @@ std::vector<Value> NodeEvaluator::evaluate(const onnx::Node& node, std::vector<V
     for (const Result& result : exact) {
         results.emplace_back(Value::same_in_each_run(result.data, is_constant)).is_unknown = is_unknown;
     }
-    if (is_unknown || site.is_noise_free) {
+    if (is_unknown || context.is_noise_free) {
         return results;
     }
     // A foreign reference says nothing of ties.
-    if (site.decision.is_inexact && exact.at(0).errors.empty()) {
+    if (context.decision.is_inexact && exact.at(0).errors.empty()) {
         add_noise(operands.at(0), errors_of_storing(operands.at(0).exact()), ~seed);
     }
     if (!operands.empty()) {
-        break_ties(operands.front(), site.decision);
+        break_ties(operands.front(), context.decision);
     }
-    for (const auto& [place, type] : site.narrowed_operands) {
+    for (const auto& [place, type] : context.narrowed_operands) {
         add_noise(operands.at(place), errors_of_storing(operands.at(place).exact(), type), ~seed - place);
     }
     // What only moves data rounds nothing that its result does not show, and may read a large table.
-    for (std::size_t place = 0; !site.is_exact && place < operands.size(); ++place) {
+    for (std::size_t place = 0; !context.is_exact && place < operands.size(); ++place) {
         allow_for_bfloat16(operands[place], settings, ~seed - place);
     }
     const bool pushes =
-        decides(site.decision, results) && std::ranges::any_of(operands, [](const Value& operand) {
+        decides(context.decision, results) && std::ranges::any_of(operands, [](const Value& operand) {
             return operand.is_noisy() && operand.exact().is_real();
         });
     for (std::size_t place = 0; pushes && place < operands.size(); ++place) {
-        operands[place] = pushed(operands[place], site.decision, place);
+        operands[place] = pushed(operands[place], context.decision, place);
     }
     for (std::size_t run = 1; run <= run_on_other_inputs; ++run) {
         add_run(step, operands, run, results);
     }
     for (std::size_t i = 0; i < results.size(); ++i) {
         if (pushes) {
-            relax(results[i], site.decision);
+            relax(results[i], context.decision);
         }
         add_noise(results[i], exact[i].errors, seed + i);
         allow_for_bfloat16(results[i], settings, (seed + i) << 32);
-        if (site.is_norm && i == 0) {
+        if (context.is_norm && i == 0) {
             add_bias(results[i], exact[i].errors);
         }
     }

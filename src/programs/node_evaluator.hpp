@@ -1,13 +1,14 @@
 #pragma once
 
-#include "programs/site.hpp"
+#include "programs/context.hpp"
 
 namespace claimgate::programs {
 
 // Evaluates the nodes of one model, each in every run.
 class NodeEvaluator {
 public:
-    NodeEvaluator(Sites sites, bool is_one_node) : sites_(std::move(sites)), is_one_node_(is_one_node) {}
+    NodeEvaluator(NodeContexts contexts, bool is_one_node)
+        : contexts_(std::move(contexts)), is_one_node_(is_one_node) {}
 
     // `operands` are as values_read_by() lists them. Gives a value for each output that has a name. Throws an
     // Error if the exact run fails.
@@ -19,7 +20,7 @@ public:
     bool has_used_foreign_reference = false;
 
 private:
-    Sites sites_;
+    NodeContexts contexts_;
     bool is_one_node_;
 };
 

@@ -1,11 +1,11 @@
 #include "import/onnx/lowering.hpp"
-#include "programs/site.hpp"
+#include "programs/context.hpp"
 
 namespace claimgate::programs {
 namespace {
 
 // One node as a model by itself. Its inputs are all that it reads, also in its subgraphs.
-struct OnnxSite {
+struct OnnxNodeContext {
     onnx::Model model;
     const importing::ShapedModel* inferred;  // The same, under other names and with the dims of its results.
 
@@ -26,12 +26,12 @@ bool may_be_a_setting(const Value& value) {
 }
 
 // Inference works out the integers that follow from shapes. A view needs no work either.
-std::optional<Value> without_computing(const OnnxSite& site, std::span<const Value> operands) {
-    if (site.model.graph.outputs.size() != 1 || !site.result(0).dims) {
+std::optional<Value> without_computing(const OnnxNodeContext& context, std::span<const Value> operands) {
+    if (context.model.graph.outputs.size() != 1 || !context.result(0).dims) {
         return std::nullopt;
     }
-    const importing::OnnxValue& known = site.result(0);
-    const std::string& op = site.node().op;
+    const importing::OnnxValue& known = context.result(0);
+    const std::string& op = context.node().op;
     const Data like{known.element, *known.dims};
     if (known.bytes && !like.is_real() &&
         (op == "Shape" || op == "Size" || std::ranges::all_of(operands, &Value::is_constant))) {
@@ -46,36 +46,36 @@ std::optional<Value> without_computing(const OnnxSite& site, std::span<const Val
     return operands[0].with_dims(like.dims);
 }
 
-Meaning meaning_of(const OnnxSite& site, const std::vector<bool>& is_used) {
-    const onnx::Graph& inferred = site.inferred->form.graph;
+Meaning meaning_of(const OnnxNodeContext& context, const std::vector<bool>& is_used) {
+    const onnx::Graph& inferred = context.inferred->form.graph;
     importing::OnnxNode node = importing::OnnxNode::of(inferred.nodes.at(0));
     for (std::size_t index = 0; index < is_used.size(); ++index) {
         if (!is_used[index]) {
             std::ranges::replace(node.outputs, inferred.outputs[index].name, std::string());
         }
     }
-    importing::OnnxMeaning lowered = importing::OnnxLowering(*site.inferred, false).meaning_of(node);
+    importing::OnnxMeaning lowered = importing::OnnxLowering(*context.inferred, false).meaning_of(node);
     Meaning meaning{.graph = std::move(lowered.graph), .fills = std::move(lowered.fills)};
-    const std::vector<onnx::Tensor>& all = site.model.graph.inputs;
+    const std::vector<onnx::Tensor>& all = context.model.graph.inputs;
     for (std::size_t port = 0; port < node.inputs.size(); ++port) {
         if (const auto bound = lowered.tensors.find(node.inputs[port]); bound != lowered.tensors.end()) {
             meaning.operands[bound->second] =
-                std::ranges::find(all, site.node().inputs[port], &onnx::Tensor::name) - all.begin();
+                std::ranges::find(all, context.node().inputs[port], &onnx::Tensor::name) - all.begin();
         }
     }
     for (const onnx::Tensor& output : inferred.outputs) {
         Meaning::Output& result = meaning.results.emplace_back();
         if (const auto bound = lowered.tensors.find(output.name); bound != lowered.tensors.end()) {
-            result = {bound->second, (*site.inferred)[output.name].dims.value()};
+            result = {bound->second, (*context.inferred)[output.name].dims.value()};
         }
     }
     return meaning;
 }
 
-std::string with_result_types(const OnnxSite& site) {
-    onnx::Model model = site.model;
+std::string with_result_types(const OnnxNodeContext& context) {
+    onnx::Model model = context.model;
     for (std::size_t index = 0; index < model.graph.outputs.size(); ++index) {
-        model.graph.outputs[index].type = site.result(index).element;
+        model.graph.outputs[index].type = context.result(index).element;
     }
     return onnx::encode_model(model);
 }
@@ -96,42 +96,44 @@ Decision decision_of(const onnx::Node& node) {
     return decision;
 }
 
-class OnnxSites {
+class OnnxNodeContexts {
 public:
-    OnnxSites(const onnx::Model& model, importing::PythonHelper& python) : model_(model), python_(python) {}
+    OnnxNodeContexts(const onnx::Model& model, importing::PythonHelper& python)
+        : model_(model), python_(python) {}
 
-    Site operator()(const onnx::Node& node, std::span<const Value> operands, const std::vector<bool>& is_used,
-                    const numerics::Settings& settings) {
-        const OnnxSite site = alone(node, operands);
+    NodeContext operator()(const onnx::Node& node, std::span<const Value> operands,
+                           const std::vector<bool>& is_used, const numerics::Settings& settings) {
+        const OnnxNodeContext context = alone(node, operands);
         const bool is_exact = is_exact_in_onnx(node);
         // Such weights may be huge, and the sum that reads them allows for one rounding of each term anyway.
-        const bool is_weight = node.op == "DequantizeLinear" && site.result(0).element == onnx::Type::Float &&
+        const bool is_weight = node.op == "DequantizeLinear" &&
+                               context.result(0).element == onnx::Type::Float &&
                                std::ranges::all_of(operands, &Value::is_constant);
-        return {without_computing(site, operands),
-                [=] { return own_step(meaning_of(site, is_used), is_exact, settings); },
-                [=, this] { return foreign_step(python_, "onnx", with_result_types(site), is_exact); },
+        return {without_computing(context, operands),
+                [=] { return own_step(meaning_of(context, is_used), is_exact, settings); },
+                [=, this] { return foreign_step(python_, "onnx", with_result_types(context), is_exact); },
                 is_exact,
                 is_weight,
                 decision_of(node)};
     }
 
 private:
-    OnnxSite alone(const onnx::Node& node, std::span<const Value> operands);
+    OnnxNodeContext alone(const onnx::Node& node, std::span<const Value> operands);
 
     const onnx::Model& model_;
     importing::PythonHelper& python_;
     std::map<std::string, importing::ShapedModel> inferred_;  // By the bytes of what was asked.
 };
 
-OnnxSite OnnxSites::alone(const onnx::Node& node, std::span<const Value> operands) {
-    OnnxSite site{onnx::Model{model_.ir_version, model_.opsets, onnx::Graph{.nodes = {node}}}};
-    onnx::Node& own = site.model.graph.nodes.front();
+OnnxNodeContext OnnxNodeContexts::alone(const onnx::Node& node, std::span<const Value> operands) {
+    OnnxNodeContext context{onnx::Model{model_.ir_version, model_.opsets, onnx::Graph{.nodes = {node}}}};
+    onnx::Node& own = context.model.graph.nodes.front();
     const std::vector<std::string> reads = importing::values_read_by(std::array{&node});
     // With names that go by position, the nodes of equal layers need one inference. Subgraphs keep theirs.
     const bool renames = std::ranges::none_of(node.attributes, [](const onnx::Attribute& attribute) {
         return std::holds_alternative<onnx::Graph>(attribute.value);
     });
-    onnx::Graph& graph = site.model.graph;
+    onnx::Graph& graph = context.model.graph;
     for (std::size_t i = 0; i < reads.size(); ++i) {
         const Data& data = operands[i].exact();
         graph.inputs.push_back({renames ? sformat("input {}", i) : reads[i],
@@ -144,7 +146,7 @@ OnnxSite OnnxSites::alone(const onnx::Node& node, std::span<const Value> operand
         }
     }
 
-    onnx::Model asked = site.model;
+    onnx::Model asked = context.model;
     asked.graph.inputs.clear();
     for (std::size_t i = 0; i < reads.size(); ++i) {
         const bool is_known = may_be_a_setting(operands[i]);
@@ -161,14 +163,14 @@ OnnxSite OnnxSites::alone(const onnx::Node& node, std::span<const Value> operand
                                        std::array{std::as_bytes(std::span(encoded))});
         inferred_.emplace(encoded, importing::parse_shaped_model(reply.document.root()));
     }
-    site.inferred = &inferred_.at(encoded);
-    return site;
+    context.inferred = &inferred_.at(encoded);
+    return context;
 }
 
 }  // namespace
 
-Sites onnx_sites(const onnx::Model& form, importing::PythonHelper& python) {
-    return OnnxSites(form, python);
+NodeContexts onnx_contexts(const onnx::Model& form, importing::PythonHelper& python) {
+    return OnnxNodeContexts(form, python);
 }
 
 bool is_exact_in_onnx(const onnx::Node& node) {

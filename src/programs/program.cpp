@@ -111,7 +111,8 @@ std::shared_ptr<importing::PythonHelper> borrow_python(const std::optional<std::
 Program::Program(const Graph& graph, std::shared_ptr<importing::PythonHelper> python)
     : graph_(graph),
       python_(std::move(python)),
-      nodes_(native::is_torch(form()) ? torch_sites(*graph.native, *python_) : onnx_sites(form(), *python_),
+      nodes_(native::is_torch(form()) ? torch_contexts(*graph.native, *python_)
+                                      : onnx_contexts(form(), *python_),
              form().graph.nodes.size() == 1) {}
 
 std::map<std::string, Uid> Program::outputs() const {
@@ -234,7 +235,7 @@ std::map<Uid, Expectation> Program::expect(const TensorViews& inputs, const nume
 
 TensorData Program::run_unwidened(const TensorViews& inputs) const {
     Program unwidened = with_graph(graph_);
-    unwidened.nodes_ = NodeEvaluator(unwidened_torch_sites(form(), *python_), false);
+    unwidened.nodes_ = NodeEvaluator(unwidened_torch_contexts(form(), *python_), false);
     const std::map<std::string, Uid> uids = outputs();
     TensorData results = allocate(graph_.outputs());
     unwidened.walk(given_values(inputs), keys_of(uids), {}, [&](const std::string& name, const Value& value) {

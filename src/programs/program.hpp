@@ -16,14 +16,14 @@ bool is_program(const Graph& graph);
 // Takes an idle interpreter, or a new one, and gives it back when it ends.
 std::shared_ptr<importing::PythonHelper> borrow_python(const std::optional<std::string>& interpreter);
 
-// From now on, that is the only one that borrow_python() gives.
+// Makes borrow_python() give this interpreter from now on.
 void use_only(std::shared_ptr<importing::PythonHelper> python);
 
 // Everything throws an Error, which is PackageIsMissing if that is the cause.
 class Program {
 public:
     Program(const Graph& graph, std::shared_ptr<importing::PythonHelper> python);
-    // Of another graph, with the same interpreter.
+    // A program for another graph, which shares this one's interpreter.
     Program with_graph(const Graph& other) const { return {other, python_}; }
 
     const onnx::Model& form() const { return *graph_.native->program(); }
@@ -40,7 +40,7 @@ public:
         onnx::Tensor tensor;
         std::size_t maker;  // Counts the form's nodes.
     };
-    // Those that depend on the inputs and fit a tensor, by name.
+    // The values that depend on the inputs and fit a tensor, by name.
     const std::map<std::string, Known>& values() const { return values_; }
 
     // Evaluates up to each of the values that `seen` has from an engine, and goes on from the engine's own.

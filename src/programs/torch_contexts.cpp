@@ -1,6 +1,6 @@
 #include "import/onnx/shaped_model.hpp"
 #include "import/torch/call.hpp"
-#include "programs/site.hpp"
+#include "programs/context.hpp"
 #include "tensor/number_format.hpp"
 
 namespace claimgate::programs {
@@ -22,15 +22,15 @@ Meaning meaning_of(const TorchCall& call, const native::TorchValues& values,
                    const std::vector<bool>& is_used) {
     const importing::TorchLowerings lowerings = lower(call);
     const importing::TorchLowering& lowering = lowerings.at(0);
-    express_if(lowerings.size() == 1 && lowering.is_the_call(), importing::no_equivalent);
+    require_expressible(lowerings.size() == 1 && lowering.is_the_call(), importing::no_equivalent);
     Meaning meaning{.graph = lowering.finish(), .fills = lowering.listed_fills()};
     std::map<std::string, Uid> written;
     for (const auto& [uid, name] : lowering.values) {
         const DataType type = meaning.graph.tensor(uid).type;
         // A graph's settings are floats, and float64 would not hold every integer.
-        express_if(type != DataType::Double && type == onnx::data_type_of(values.at(name).type) &&
-                       (!lowering.is_written(uid) || is_floating(type)),
-                   importing::no_equivalent);
+        require_expressible(type != DataType::Double && type == onnx::data_type_of(values.at(name).type) &&
+                                (!lowering.is_written(uid) || is_floating(type)),
+                            importing::no_equivalent);
         if (lowering.is_written(uid)) {
             written[name] = uid;
         } else {
@@ -38,12 +38,13 @@ Meaning meaning_of(const TorchCall& call, const native::TorchValues& values,
         }
     }
     // Whole numbers that are only converted must stay whole, since they may count or index again.
-    express_if(call.name() != "_to_copy" || is_floating(call.shape("self").type), importing::no_equivalent);
+    require_expressible(call.name() != "_to_copy" || is_floating(call.shape("self").type),
+                        importing::no_equivalent);
     for (const std::string& name : call.node.outputs) {
         if (written.contains(name)) {
             meaning.results.push_back({written.at(name), *values.at(name).dims});
         } else if (!name.empty()) {
-            express_if(!is_used.at(meaning.results.size()), importing::no_equivalent);
+            require_expressible(!is_used.at(meaning.results.size()), importing::no_equivalent);
             meaning.results.emplace_back();
         }
     }
@@ -163,7 +164,8 @@ std::map<std::string, NarrowOrigin> narrow_origins(const onnx::Model& form,
 
 // Gives the values of a product, with each such operand in its narrow type.
 native::TorchValues with_narrow_operands(const TorchCall& call, const native::TorchValues& values,
-                                         const std::map<std::string, NarrowOrigin>& origins, Site& site) {
+                                         const std::map<std::string, NarrowOrigin>& origins,
+                                         NodeContext& context) {
     native::TorchValues own;
     for (const auto* names : {&call.node.inputs, &call.node.outputs}) {
         for (const std::string& name : *names) {
@@ -179,7 +181,7 @@ native::TorchValues with_narrow_operands(const TorchCall& call, const native::To
             own.at(name).type = origin->second.type;
             if (const DataType type = onnx::data_type_of(origin->second.type);
                 origin->second.is_computed && has_16_bits(type)) {
-                site.narrowed_operands[place_of(call.node, name)] = type;
+                context.narrowed_operands[place_of(call.node, name)] = type;
             }
         }
     }
@@ -188,14 +190,14 @@ native::TorchValues with_narrow_operands(const TorchCall& call, const native::To
 
 }  // namespace
 
-Sites unwidened_torch_sites(const onnx::Model& form, importing::PythonHelper& python) {
+NodeContexts unwidened_torch_contexts(const onnx::Model& form, importing::PythonHelper& python) {
     return [values = native::values_of(form), &python](const onnx::Node& node, auto&&...) {
         const auto step = [&] { return foreign_step(python, "torch", as_form(node, values), true); };
-        return Site{.own = step, .foreign = step, .is_noise_free = true};
+        return NodeContext{.own = step, .foreign = step, .is_noise_free = true};
     };
 }
 
-Sites torch_sites(const Native& native, importing::PythonHelper& python) {
+NodeContexts torch_contexts(const Native& native, importing::PythonHelper& python) {
     const onnx::Model& form = native.torch.value();
     const native::TorchValues values = native::values_of(form);
     native::TorchValues row_major = values;
@@ -208,19 +210,19 @@ Sites torch_sites(const Native& native, importing::PythonHelper& python) {
                                                  const numerics::Settings& settings) {
         const TorchCall call(node, row_major);
         const bool is_exact = only_moves(call) || is_named(call, "amax amin max min");
-        Site site{
+        NodeContext context{
             .foreign = [&,
                         is_exact] { return foreign_step(python, "torch", as_form(node, values), is_exact); },
             .is_exact = is_exact,
             .decision = decision_of(call),
             .is_norm = is_named(
                 call, "native_batch_norm _native_batch_norm_legit native_group_norm native_layer_norm")};
-        if (site.is_norm) {
-            site.foreign = [=, &node, &row_major, foreign = site.foreign] {
+        if (context.is_norm) {
+            context.foreign = [=, &node, &row_major, foreign = context.foreign] {
                 return with_own_errors(foreign(), TorchCall(node, row_major), row_major, settings);
             };
         }
-        site.own = [=, &node, own = with_narrow_operands(call, row_major, origins, site)] {
+        context.own = [=, &node, own = with_narrow_operands(call, row_major, origins, context)] {
             const TorchCall own_call(node, own);
             // Our softmax gives zeros for a row that is wholly masked, where PyTorch's has no result.
             const Pass pass = is_named(own_call, "_softmax _log_softmax") && settings.pass == Pass::Ordinary
@@ -234,17 +236,19 @@ Sites torch_sites(const Native& native, importing::PythonHelper& python) {
         if (const auto strides = operands.empty() || operands[0].exact().stored_type() == DataType::Unset
                                      ? std::nullopt
                                      : strides_of_transpose(call, operands[0].exact().dims)) {
-            site.own = [step = transposition(*values.at(node.outputs.at(0)).dims, *strides)] { return step; };
+            context.own = [step = transposition(*values.at(node.outputs.at(0)).dims, *strides)] {
+                return step;
+            };
         }
         if (is_named(call, "_unsafe_view alias clone detach expand lift_fresh_copy squeeze unsqueeze view")) {
             const onnx::Tensor& result = values.at(node.outputs.at(0));
             const Data& given = operands[0].exact();
             if (!given.is_opaque && given.type == result.type &&
                 product(given.dims) == product(*result.dims)) {
-                site.ready = operands[0].with_dims(*result.dims);
+                context.ready = operands[0].with_dims(*result.dims);
             }
         }
-        return site;
+        return context;
     };
 }
 

@@ -7,7 +7,7 @@
 
 namespace claimgate::programs {
 
-// Those that the case's metadata names.
+// The files of weights and inputs that the case's metadata names.
 std::vector<fs::path> user_files_of(const Case& subject);
 
 // Fills the buffers of a whole model's real weights and inputs, and says which those are. Throws an Error

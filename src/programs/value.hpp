@@ -17,7 +17,7 @@ struct Data {
     std::span<const std::byte> bytes;
     std::shared_ptr<const TensorBytes> owner;  // Null if the bytes are borrowed.
 
-    // Of the same type and dims.
+    // These give other contents with the same type and dims.
     Data with_bytes(TensorBytes other) const;
     Data with_numbers(const Buffer<double>& numbers) const;
 
@@ -30,7 +30,7 @@ struct Data {
     bool is(const Data& other) const { return bytes.data() == other.bytes.data(); }
 };
 
-// Of data whose bytes have those strides.
+// Copies data whose bytes have those strides.
 Data in_row_major_order(const Data& data, const Dims& strides);
 
 // A program is evaluated in several runs at once. One is exact. In the noisy ones, each op makes errors of
@@ -46,7 +46,7 @@ struct Value {
 
     static Value same_in_each_run(const Data& data, bool is_constant = false);
 
-    // The same elements.
+    // The same elements under other dims.
     Value with_dims(const Dims& dims) const;
 
     const Data& exact() const { return runs.front(); }

@@ -11,7 +11,7 @@ namespace claimgate {
 class FailureGroups {
 public:
     void add(const Record& record);
-    // Each under a heading that starts with `word`.
+    // Prints each group under a heading that starts with `word`.
     void print(const Console& console, const FailureText& text, Style style, std::string_view word) const;
 
 private:

@@ -8,7 +8,7 @@
 namespace claimgate::markdown {
 
 std::string text(std::string_view words);
-// In fixed width, where GitHub makes no link of `#12` or `@name`.
+// Sets text in fixed width, where GitHub makes no link of `#12` or `@name`.
 std::string code(std::string_view words);
 
 // One line of a table, of cells that are Markdown already.

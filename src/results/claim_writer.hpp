@@ -17,7 +17,7 @@ public:
         std::vector<std::string> errors;  // One for each file that could not be written.
     };
 
-    // With `only_engine`, its siblings' records are passed over.
+    // If `only_engine` is given, the records of other engines are ignored.
     ClaimWriter(fs::path tree, std::optional<std::string> only_engine)
         : tree_(std::move(tree)), only_engine_(std::move(only_engine)) {}
 

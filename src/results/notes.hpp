@@ -68,7 +68,7 @@ inline constexpr std::array all{
     whole_formula,         exact_pass_is_whole, kept_values,        only_examples,        outside_domain,
     reference_is_wrong_too};
 
-// What follows "3 results", for any phrase.
+// The words that follow "3 results" in a summary, for any phrase.
 inline std::string told(const std::string& phrase) {
     const auto* known = std::ranges::find(all, phrase, &Note::phrase);
     return known != all.end() ? std::string(known->told) : "had " + phrase;
@@ -85,7 +85,7 @@ inline constexpr std::string_view left_out_by_check = "the check leaves it out";
 inline constexpr std::array waivers{opted_out, left_out_by_flag, golden_mode, fixed_inputs,
                                     left_out_by_check};
 
-// These are told after "had".
+// In a summary, these phrases follow "3 results had".
 inline constexpr std::string_view allowance_prefix = "the allowance ";
 inline std::string allowance(Allowance allowance) {
     return sformat("{}{}", allowance_prefix, allowance_names[allowance]);

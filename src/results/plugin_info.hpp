@@ -28,7 +28,7 @@ struct EngineInfo {
     bool is_described = false;  // Its device is not here, so it can only be asked to accept and to build.
     std::string description;    // Of a device that is here.
 
-    // As claims spell it. For a family of CPUs, the raw arch is "FAMILY:CPU".
+    // The arch as claims spell it. For a family of CPUs, the raw arch is "FAMILY:CPU".
     std::string arch() const { return raw_arch.substr(0, raw_arch.find(':')); }
     // Empty unless its claims are for a family.
     std::string cpu_in_family() const {

@@ -14,7 +14,7 @@ public:
     void add(const Record& record) override { file_.write(result_line(record)); }
     void finish(const Summary& summary) override;
 
-    // With its line end.
+    // One line of a results file, with its line end.
     static std::string result_line(const Record& record);
 
 private:

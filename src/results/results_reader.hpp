@@ -21,7 +21,7 @@ public:
     // Nothing at the end marker. A file without one, or with lines missing, is an Error.
     std::optional<Record> next();
 
-    // From the end marker.
+    // What the file's last line says of the run.
     const Survey& survey() const { return survey_; }
     const std::vector<GuardFailure>& guards() const { return guards_; }
 

@@ -75,7 +75,7 @@ public:
     virtual ~Plan() = default;
     virtual void execute(const Buffers& buffers) = 0;
 
-    // Of the latest run, if the plan times its kernels apart from its copies.
+    // The seconds of the latest run, if the plan times its kernels apart from its copies.
     std::optional<std::chrono::duration<double>> own_time;
 };
 

@@ -20,14 +20,14 @@ public:
             }
             std::visit([&](const auto& op) { add(op); }, graph_.nodes[node_].op);
         }
-        std::set<Site> listed;
-        std::map<Site, std::int64_t> native_steps;
+        std::set<TensorAxis> listed;
+        std::map<TensorAxis, std::int64_t> native_steps;
         for (const auto& [site, extent] : named_) {
             std::int64_t& step = native_steps.try_emplace(to_.root_of(site), 1).first->second;
             step = std::lcm(step, extent.native_step);
         }
         std::ranges::transform(derived_, std::inserter(listed, listed.end()),
-                               [&](Site site) { return to_.root_of(site); });
+                               [&](TensorAxis site) { return to_.root_of(site); });
         for (auto& [site, extent] : named_) {
             if (listed.insert(to_.root_of(site)).second) {
                 extent.native_step = native_steps[to_.root_of(site)];
@@ -40,7 +40,7 @@ private:
     static constexpr std::int64_t not_natively = 0;
 
     const Dims& dims(Uid uid) const { return graph_.tensor(uid).dims; }
-    std::int64_t extent_at(Site site) const { return dims(site.first).at(site.second); }
+    std::int64_t extent_at(TensorAxis site) const { return dims(site.first).at(site.second); }
 
     void list(Extent extent, std::function<void(Draft&, std::int64_t)> setter) {
         while (to_.find(extent.name) != nullptr) {
@@ -50,7 +50,7 @@ private:
         to_.setters_.push_back(std::move(setter));
     }
 
-    void name(Site site, std::string text, std::int64_t native_step = 1) {
+    void name(TensorAxis site, std::string text, std::int64_t native_step = 1) {
         named_.emplace_back(site, Extent{std::move(text), extent_at(site), 1, native_step});
     }
 
@@ -61,13 +61,13 @@ private:
     }
 
     // Unless one is broadcast along the other.
-    void tie(Site a, Site b) {
+    void tie(TensorAxis a, TensorAxis b) {
         if (extent_at(a) == extent_at(b) && to_.root_of(a) != to_.root_of(b)) {
             to_.tied_to_[to_.root_of(a)] = to_.root_of(b);
         }
     }
 
-    void derive(Site site, const std::function<std::int64_t(const Draft&)>& formula) {
+    void derive(TensorAxis site, const std::function<std::int64_t(const Draft&)>& formula) {
         derived_.push_back(site);
         to_.derivations_.emplace_back([site, formula](Draft& draft) { draft.set(site, formula(draft)); });
     }
@@ -80,7 +80,7 @@ private:
         return number;
     }
 
-    void tie_multiple(Site many, Site few, std::string text) {
+    void tie_multiple(TensorAxis many, TensorAxis few, std::string text) {
         if (extent_at(many) == extent_at(few) || extent_at(few) == 1) {
             tie(many, few);
             return;
@@ -267,8 +267,8 @@ private:
     Extents& to_;
     const Graph& graph_;
     std::size_t node_ = 0;
-    std::vector<std::pair<Site, Extent>> named_;  // The first name of tied axes stands.
-    std::vector<Site> derived_;
+    std::vector<std::pair<TensorAxis, Extent>> named_;  // The first name of tied axes stands.
+    std::vector<TensorAxis> derived_;
 };
 
 Extents::Extents(const Graph& graph) : graph_(graph) {

@@ -6,8 +6,8 @@
 
 namespace claimgate::search {
 
-void Extents::Draft::set(Site site, std::int64_t value) {
-    const Site root = extents.root_of(site);
+void Extents::Draft::set(TensorAxis site, std::int64_t value) {
+    const TensorAxis root = extents.root_of(site);
     for (Tensor& tensor : graph.tensors) {
         for (std::size_t axis = 0; axis < tensor.rank(); ++axis) {
             tensor.dims[axis] = extents.root_of({tensor.uid, axis}) == root ? value : tensor.dims[axis];
@@ -20,7 +20,7 @@ const Extent* Extents::find(std::string_view name) const {
     return found != extents_.end() ? &*found : nullptr;
 }
 
-Site Extents::root_of(Site site) const {
+TensorAxis Extents::root_of(TensorAxis site) const {
     for (auto tie = tied_to_.find(site); tie != tied_to_.end(); tie = tied_to_.find(site)) {
         site = tie->second;
     }

@@ -37,15 +37,15 @@ private:
         Graph graph;
         Dims factors;
 
-        std::int64_t operator[](Site site) const { return graph.tensor(site.first).dims[site.second]; }
-        // With every axis that is tied to it.
-        void set(Site site, std::int64_t value);
+        std::int64_t operator[](TensorAxis site) const { return graph.tensor(site.first).dims[site.second]; }
+        // Also sets every axis that is tied to it.
+        void set(TensorAxis site, std::int64_t value);
     };
 
-    Site root_of(Site site) const;
+    TensorAxis root_of(TensorAxis site) const;
 
     Graph graph_;
-    std::map<Site, Site> tied_to_;
+    std::map<TensorAxis, TensorAxis> tied_to_;
     Dims factors_;  // Numbers that only their products show, such as a convolution's groups.
     std::vector<Extent> extents_;
     std::vector<std::function<void(Draft&, std::int64_t)>> setters_;  // One for each extent.

@@ -24,7 +24,7 @@ bool fails_alike(const Record& original, const Record& other);
 // Whether it got past the rung at which the other failed.
 bool gets_past(const Record& record, const Record& failure);
 
-// Of a kernel's name or a reason, what stays when only sizes change.
+// Removes the numbers from a kernel's name or a reason, since those change with the sizes.
 std::string without_numbers(std::string_view text);
 
 }  // namespace claimgate::search

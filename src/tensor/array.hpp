@@ -23,7 +23,7 @@ struct Array {
 
     // With values and errors uninitialised.
     static Array allocate(Dims dims, Dims strides);
-    // The same, with axes in the order of the tensor's.
+    // Allocates an array whose axes are in the same order as the tensor's.
     static Array like(const Tensor& tensor);
 
     std::int64_t size() const { return std::ssize(values); }

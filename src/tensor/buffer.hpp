@@ -63,7 +63,7 @@ inline TensorSpans spans_of(TensorData& data) {
     return spans;
 }
 
-// Filled with zeros.
+// Allocates a buffer of zeros for each tensor.
 inline TensorData allocate(const std::vector<const Tensor*>& tensors) {
     TensorData data;
     for (const Tensor* tensor : tensors) {

@@ -61,7 +61,7 @@ struct Batches {
 };
 
 inline constexpr std::int64_t default_alignment = 16;
-// Of attention's tensors, which are [batch, head, position, feature].
+// The axis of positions in attention's tensors, which are [batch, head, position, feature].
 inline constexpr std::size_t sequence_axis = 2;
 
 struct Tensor {
@@ -80,12 +80,12 @@ struct Tensor {
     OtherKeys other_keys;
     bool rounds_to_nearest = false;  // Otherwise a kernel may also truncate what it stores as an integer.
 
-    // From a case's metadata: catalog/buffer_keys.hpp.
+    // This comes from a case's metadata; see catalog/buffer_keys.hpp.
     std::optional<View> view;
     std::int64_t start_offset = 0;  // Bytes past an aligned address.
     std::optional<LiveRows> live_rows;
 
-    // From a case's data: graph/batches.hpp.
+    // This comes from a case's data; see graph/batches.hpp.
     std::optional<Batches> batches;
     Dims pinned_values;  // Of an input on which some batches rest. Every pass gets these.
 
@@ -111,7 +111,7 @@ std::int64_t product(std::span<const std::int64_t> extents);
 Dims packed_strides(const Dims& dims);
 // Strides with no gaps in which axis 1 varies fastest: NHWC and its kin.
 Dims channels_last_strides(const Dims& dims);
-// With leading axes of 1 up to that rank.
+// Adds leading axes of 1, up to that rank.
 Dims with_rank(Dims dims, std::size_t rank);
 // The larger extent on each axis, with the last axes lined up.
 Dims broadcast(const Dims& a, const Dims& b);

@@ -11,7 +11,7 @@
 namespace claimgate {
 
 Fills fills_of(const Case& subject);
-// From the metadata's seed and fills.
+// Draws the inputs from the metadata's seed and fills.
 TensorData seeded_inputs(const Case& subject, const numerics::Settings& settings);
 
 // Settles the size and layout of its ragged tensors, by the offsets and lengths that it will run on.
@@ -26,14 +26,14 @@ bool has_program_reference(const Case& subject);
 numerics::Tolerances fixed_tolerances(const Case& subject, const EngineConfig& config,
                                       ToleranceSource source);
 
-// For its tensors, and for the reference on this machine's cores.
+// The memory for the graph's tensors, and for the reference on this machine's cores.
 double bytes_to_check(const Graph& graph);
 // Advice, if so many bytes are more than a MemoryReservation can have.
 std::optional<std::string> why_too_large(double bytes);
 
 // A line or two for each mismatch, and a map of the first.
 std::string describe(const std::vector<numerics::Mismatch>& mismatches);
-// Of a weak comparison.
+// Says why a comparison is weak.
 std::string describe_weakness(const numerics::Comparison& comparison);
 
 }  // namespace claimgate

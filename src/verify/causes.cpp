@@ -25,7 +25,7 @@ std::optional<numerics::Comparison> compare_again(const WrongRun& run, const Gra
         }
         numerics::Comparer comparer(graph, tensors, {});
         const auto compare = [&](Uid uid, const Box& box, Array& expected) {
-            numerics::forget_what_overflows(graph.tensor(uid).type, run.pass, expected);
+            numerics::exclude_overflowing_elements(graph.tensor(uid).type, run.pass, expected);
             comparer.add(uid, box, expected);
         };
         numerics::stream_reference(graph, tensors, settings.in(run.pass), compare,

@@ -32,7 +32,7 @@ struct Cause {
 // The other arithmetic, or meaning, under which these outputs would be right. The mildest come first.
 std::vector<Cause> causes_that_fit(const WrongRun& run);
 
-// With the lines to paste, if it can be allowed.
+// Includes the lines to paste into a configuration, if the cause can be allowed.
 std::string describe(const Cause& cause, const Case& subject, const std::string& engine,
                      const EngineConfig& config);
 

@@ -18,10 +18,10 @@ public:
 // This and the next throw GpuReferenceFailed.
 std::optional<std::string> why_no_gpu_reference(const Case& subject, const VerificationOptions& options);
 
-// Of the host's memory, for whole arrays in both processes.
+// The host memory that it takes, which is whole arrays in both processes.
 double gpu_reference_bytes(const Graph& graph);
 
-// As numerics::compute_reference(), on the device.
+// Does what numerics::compute_reference() does, on the device.
 Arrays compute_gpu_reference(const Case& subject, std::string_view graph_text, const TensorViews& inputs,
                              const numerics::Settings& settings, const VerificationOptions& options);
 

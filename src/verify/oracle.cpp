@@ -297,7 +297,7 @@ void Oracle::compute(const Question& question, const numerics::TileSink& sink) {
     numerics::Settings settings = settings_.in(pass);
     settings.repeats = &sets_[question.input_set].repeats;
     const auto take = [&](Uid uid, const Box& box, Array& array) {
-        numerics::forget_what_overflows(case_.graph.tensor(uid).type, pass, array);
+        numerics::exclude_overflowing_elements(case_.graph.tensor(uid).type, pass, array);
         sink(uid, box, array);
     };
     if (uses_gpu_ && !narrowed_) {

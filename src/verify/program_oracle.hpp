@@ -28,7 +28,7 @@ public:
     // Whether each of those outputs is also out of bounds if PyTorch runs the form in its own types.
     bool is_wrong_itself(const TensorViews& inputs, const std::vector<numerics::Mismatch>& mismatches) const;
 
-    // The widest of the outputs' own.
+    // The largest spread among the outputs.
     double spread() const;
 
     programs::Program program;

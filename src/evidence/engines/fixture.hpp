@@ -17,7 +17,7 @@ public:
     const std::string& name() const { return graph_.name; }
     const json::Value& entry() const { return *entry_; }
 
-    // As a bundle that the gate can run, whose key is the name.
+    // Writes it as a bundle that the gate can run, whose key is its name.
     void write_into(const fs::path& tree) const;
 
     // The output, in row-major order. Both throw an Error if there is none.

@@ -24,7 +24,7 @@ auto word_at(const json::Value& node, std::string_view key, const Spelling& spel
              std::string_view suffix = "") {
     const std::string word = lowercase(node[key].string());
     const auto known = spelling.find(word) ? spelling.find(word) : spelling.find(word + std::string(suffix));
-    express_if(known.has_value(), sformat("graphs have no {} {}", key, word));
+    require_expressible(known.has_value(), sformat("graphs have no {} {}", key, word));
     return *known;
 }
 
@@ -85,7 +85,7 @@ op::Any op_for(const json::Value& node) {
         {"SDPA_BWD", [&] { return attention_in(node, true); }},
         {"BLOCK_SCALE_QUANTIZE", [] { return op::BlockScaleQuantize{}; }},
         {"BLOCK_SCALE_DEQUANTIZE", [] { return op::BlockScaleDequantize{}; }}};
-    express_if(ops.contains(tag), sformat("graphs have no node like {}", tag));
+    require_expressible(ops.contains(tag), sformat("graphs have no node like {}", tag));
     return ops.at(tag)();
 }
 
@@ -122,7 +122,7 @@ public:
 
     Candidate read() {
         const std::span nodes = root_["nodes"].items();
-        express_if(!nodes.empty(), "it has no node");
+        require_expressible(!nodes.empty(), "it has no node");
         builder_.compute_in(type_in(nodes.front(), "compute_data_type", "compute_data_type"));
         for (const json::Value& node : nodes) {
             add(node);
@@ -155,10 +155,11 @@ private:
     }
 
     Shape shape_of(const json::Value& tensor) const {
-        express_if(tensor.given("ragged_offset_uid") == nullptr,
-                   "the log does not give the offsets of a ragged tensor");
-        express_if(tensor.text("reordering_type") == "NONE" || tensor.given("reordering_type") == nullptr,
-                   "graphs have no reordered tensors");
+        require_expressible(tensor.given("ragged_offset_uid") == nullptr,
+                            "the log does not give the offsets of a ragged tensor");
+        require_expressible(
+            tensor.text("reordering_type") == "NONE" || tensor.given("reordering_type") == nullptr,
+            "graphs have no reordered tensors");
         Shape shape{type_in(tensor, "data_type",
                             tensor.flag("is_virtual") ? "intermediate_data_type" : "io_data_type"),
                     tensor["dim"].integers(), tensor["stride"].integers()};
@@ -203,11 +204,11 @@ private:
                     return;
                 }
             }
-            express_if(std::is_same_v<decltype(port), op::Port&>,
-                       sformat("its {} has no {}", node.text("tag"), name));
+            require_expressible(std::is_same_v<decltype(port), op::Port&>,
+                                sformat("its {} has no {}", node.text("tag"), name));
         });
-        express_if(ports_taken == ports_in(node["inputs"]) + ports_in(node["outputs"]),
-                   sformat("its {} has a port that graphs lack", node.text("tag")));
+        require_expressible(ports_taken == ports_in(node["inputs"]) + ports_in(node["outputs"]),
+                            sformat("its {} has a port that graphs lack", node.text("tag")));
         read_settings(node, any);
         std::visit(Overloaded{[&]<op::OneOf<op::Layernorm, op::LayernormBackward> Norm>(Norm& norm) {
                                   norm.normalized_dim_count = op::rms_norm_axis_count(

@@ -57,8 +57,8 @@ DriverFlags::DriverFlags(std::span<const std::string_view> words, std::span<cons
             values_[flag->name] = words[1];
             given_.insert(flag->name);
         } else {
-            express_if(find_flag(ignored, words[0]) != nullptr,
-                       sformat("its flag {} is not known", words[0]));
+            require_expressible(find_flag(ignored, words[0]) != nullptr,
+                                sformat("its flag {} is not known", words[0]));
         }
     }
 }
@@ -80,9 +80,9 @@ void DriverFlags::require_default(std::string_view name) const {
     const auto is_number = [](std::string_view word) {
         return !word.empty() && word.find_first_not_of("0123456789.") == std::string_view::npos;
     };
-    express_if(text(name) == fallback || (is_number(fallback) && is_number(text(name)) &&
-                                          log_number(text(name)) == log_number(fallback)),
-               sformat("graphs cannot say its --{} {}", name, text(name)));
+    require_expressible(text(name) == fallback || (is_number(fallback) && is_number(text(name)) &&
+                                                   log_number(text(name)) == log_number(fallback)),
+                        sformat("graphs cannot say its --{} {}", name, text(name)));
 }
 
 }  // namespace claimgate::importing

@@ -27,7 +27,7 @@ public:
     std::int64_t integer(std::string_view name) const;
     // The last `axes` of PREFIX_d, PREFIX_h and PREFIX_w.
     Dims spatial(std::string_view prefix, std::size_t axes) const;
-    // For a flag that graphs can only express at its default.
+    // Declines a flag that graphs can express only at its default.
     void require_default(std::string_view name) const;
 
 private:

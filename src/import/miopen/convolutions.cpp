@@ -52,8 +52,8 @@ ConvolutionProblem convolution_problem(const DriverFlags& flags, DataType type) 
     if (!is_transposed) {
         flags.require_default("mode");
     }
-    express_if(!is_transposed || groups == 1,
-               "MIOpen and its driver disagree on what -k is for transposed groups");
+    require_expressible(!is_transposed || groups == 1,
+                        "MIOpen and its driver disagree on what -k is for transposed groups");
     if ((rank != 2 && rank != 3) || groups < 1 || inputs % groups != 0 || outputs % groups != 0) {
         throw Error("--spatial_dim must be 2 or 3, and -g must divide -c and -k");
     }
@@ -134,8 +134,8 @@ std::vector<Candidate> driver_convolution(DriverWords words, DataType type) {
         throw Error("-F must be from 0 to 7");
     }
     const bool is_int8 = type == DataType::Int8;
-    express_if(!is_int8 || (passes <= 1 && !problem.is_transposed && flags.integer("bias") == 0),
-               "MIOpen has int8 only for a plain forward convolution");
+    require_expressible(!is_int8 || (passes <= 1 && !problem.is_transposed && flags.integer("bias") == 0),
+                        "MIOpen has int8 only for a plain forward convolution");
     std::vector<Candidate> graphs;
     for (const int pass : {1, 2, 4}) {
         if ((passes != 0 && (passes & pass) == 0) || (is_int8 && pass != 1)) {
@@ -173,8 +173,8 @@ std::vector<Candidate> driver_fusion(DriverWords words, DataType type) {
     }
     const DriverFlags flags(words, known, fusion_bench_flags);
     const std::int64_t fusion = flags.integer("fusion_mode");
-    express_if(fusion >= BiasAndActivation && fusion <= BiasAlone,
-               "the log does not say enough of a fused batchnorm");
+    require_expressible(fusion >= BiasAndActivation && fusion <= BiasAlone,
+                        "the log does not say enough of a fused batchnorm");
     for (const char* name : {"mode", "pad_mode", "pad_val"}) {
         flags.require_default(name);
     }

@@ -40,7 +40,7 @@ std::vector<Candidate> batchnorm(DriverWords words, DataType type) {
     const DriverFlags flags(words, batchnorm_flags, other_bench_flags);
     flags.require_default("alpha");
     flags.require_default("beta");
-    express_if(flags.integer("mode") == 1, "graphs have no per-activation batchnorm");
+    require_expressible(flags.integer("mode") == 1, "graphs have no per-activation batchnorm");
     const Dims dims = image(flags.integer("batchsize"), flags.integer("in_channels"),
                             flags.spatial("in", flags.integer("in_d") > 0 ? 3 : 2));
     const Shape data = laid_out_as(flags.text("layout"), type, dims);
@@ -161,8 +161,8 @@ Dims image(std::int64_t first, std::int64_t channels, Dims spatial) {
 Shape laid_out_as(std::string_view layout, DataType type, const Dims& dims) {
     const std::string_view axes = dims.size() == 4 ? "NCHW" : "NCDHW";
     layout = layout.empty() ? axes : layout;
-    express_if(std::ranges::is_permutation(layout, axes),
-               sformat("strides cannot express its layout {}", layout));
+    require_expressible(std::ranges::is_permutation(layout, axes),
+                        sformat("strides cannot express its layout {}", layout));
     return {type, dims, strides_in_order(dims, axes, layout)};
 }
 
@@ -192,10 +192,11 @@ std::vector<Candidate> miopen_graphs(std::string_view record) {
                                                             {"poolbfp16", {pooling, BFloat16}}};
     const std::vector<std::string_view> words = words_of(record);
     const std::string_view name = words.at(0);
-    express_if(!name.ends_with("fp16fp32"), "releases of MIOpen disagree on its types");
+    require_expressible(!name.ends_with("fp16fp32"), "releases of MIOpen disagree on its types");
     const auto driver = drivers.find(name);
-    express_if(driver != drivers.end(),
-               "only conv, CBAInfer, bnorm and pool in float, fp16 and bfp16, and convint8, are imported");
+    require_expressible(
+        driver != drivers.end(),
+        "only conv, CBAInfer, bnorm and pool in float, fp16 and bfp16, and convint8, are imported");
     return driver->second.graphs(std::span(words).subspan(1), driver->second.type);
 }
 

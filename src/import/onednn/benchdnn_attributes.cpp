@@ -11,7 +11,7 @@ namespace claimgate::importing {
 std::string logged_tag(std::string_view tag, std::size_t rank) {
     constexpr std::string_view axis_letters = "abcdefghijkl";
     constexpr const char* misfit = "a layout does not fit its shape, so benchdnn skips it";
-    express_if(rank <= axis_letters.size(), "it has more axes than oneDNN takes");
+    require_expressible(rank <= axis_letters.size(), "it has more axes than oneDNN takes");
     const std::string_view axes = axis_letters.substr(0, rank);
     const std::string small = lowercase(tag);
     // A tag either counts the axes or names them, and names come in this order.
@@ -28,14 +28,14 @@ std::string logged_tag(std::string_view tag, std::size_t rank) {
             continue;
         }
         const std::size_t axis = known.find(small[at]);
-        express_if(axis < rank, misfit);
+        require_expressible(axis < rank, misfit);
         logged += tag[at] == small[at] ? axes[axis] : static_cast<char>(std::toupper(axes[axis]));
         std::erase(rest, axes[axis]);
     }
     if (const std::size_t at = logged.find('x'); at != std::string::npos) {
         return logged.replace(at, 1, rest);
     }
-    express_if(rest.empty(), misfit);
+    require_expressible(rest.empty(), misfit);
     return logged;
 }
 
@@ -65,8 +65,8 @@ std::int64_t BenchdnnProblem::mask_for(std::string_view policy, std::string_view
     if (policy == "per_tensor") {
         return last_axis * 2 - 1;
     }
-    express_if(fixed.contains(policy) || parse_integer(policy),
-               sformat("its policy {} is not imported", policy));
+    require_expressible(fixed.contains(policy) || parse_integer(policy),
+                        sformat("its policy {} is not imported", policy));
     return fixed.contains(policy) ? fixed.at(policy) : log_integer(policy);
 }
 

@@ -39,8 +39,9 @@ BenchdnnProblem::BenchdnnProblem(std::string_view text) {
     }
     driver_ = words[0];
     descriptor_ = words[1];
-    express_if(driver_ != "batch", sformat("the batch file {} is not beside the input", descriptor_));
-    express_if(driver_ != "line", "a line of a batch file holds neither options nor problems");
+    require_expressible(driver_ != "batch",
+                        sformat("the batch file {} is not beside the input", descriptor_));
+    require_expressible(driver_ != "line", "a line of a batch file holds neither options nor problems");
     for (const std::string_view word : std::span(words).subspan(2)) {
         options_[word.substr(0, word.find('='))] = word.substr(word.find('=') + 1);
     }
@@ -76,8 +77,8 @@ void BenchdnnProblem::add_tensor(std::string_view name, std::string_view type, s
 void BenchdnnProblem::sum_of_products() {
     const bool is_matmul = driver_ == "matmul";
     is_matmul ? read_shapes(2) : read_named_sizes();
-    express_if(take("runtime_dims_masks").find_first_not_of("0:") == std::string_view::npos,
-               "its shapes are given only at run time");
+    require_expressible(take("runtime_dims_masks").find_first_not_of("0:") == std::string_view::npos,
+                        "its shapes are given only at run time");
     const auto [source, weights, destination] = three_types(take("dt", take("cfg", "f32")));
     const std::vector<std::string_view> strides = take_each("strides", "", 3);
     add_tensor("src", source, take("stag", "any"), strides[0]);
@@ -164,13 +165,13 @@ void BenchdnnProblem::softmax() {
     add_tensor("src", take("sdt", "f32"), tag);
     add_tensor("dst", take("ddt", "f32"), unless_any(take("dtag", "any"), tag));
     const std::int64_t axis = log_integer(take("axis", "1"));
-    express_if(std::cmp_less(axis, rank_), "its axis does not fit its shape, so benchdnn skips it");
+    require_expressible(std::cmp_less(axis, rank_), "its axis does not fit its shape, so benchdnn skips it");
     auxiliary_ = sformat("alg:{} axis:{}", take_algorithm("", "softmax"), axis);
 }
 
 void BenchdnnProblem::reorder() {
     read_shapes(1);
-    express_if(take("runtime-dim-mask", "0") == "0", "its shapes are given only at run time");
+    require_expressible(take("runtime-dim-mask", "0") == "0", "its shapes are given only at run time");
     const std::vector<std::string_view> strides = take_each("strides", "", 2);
     add_tensor("src", take("sdt", "f32"), take("stag", "abx"), strides[0]);
     add_tensor("dst", take("ddt", "f32"), take("dtag", "abx"), strides[1]);
@@ -198,7 +199,7 @@ std::string BenchdnnProblem::verbose_record() {
         {"fwd_b", "forward_training"}, {"fwd_d", "forward_training"}, {"fwd_i", "forward_inference"},
         {"bwd_d", "backward_data"},    {"bwd_w", "backward_weights"}, {"bwd_wb", "backward_weights"},
         {"bwd_dw", "backward"}};
-    express_if(drivers.contains(driver_), "this driver of benchdnn is not read");
+    require_expressible(drivers.contains(driver_), "this driver of benchdnn is not read");
     const Driver& driver = drivers.at(driver_);
     direction_ = lowercase(take("dir", driver.usual_direction));
     if (!propagations.contains(direction_)) {

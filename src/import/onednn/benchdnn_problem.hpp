@@ -42,7 +42,7 @@ private:
     std::int64_t size(const std::string& key, std::int64_t fallback) const;
     std::string window_along(char named, char axis) const;
 
-    // benchdnn_attributes.cpp.
+    // These are defined in benchdnn_attributes.cpp.
     std::int64_t mask_for(std::string_view policy, std::string_view argument) const;
     std::string masks(std::string_view option);
     std::string post_ops();

@@ -53,7 +53,7 @@ Uid PrimitiveLowering::eltwise(const native::OnednnPostOp& step, Uid x) {
         return builder.pointwise(*known->forward, {x}, settings_for(*known, step.alpha));
     }
     if (name == "clip" || name == "clip_v2") {
-        express_if(alpha <= beta, "its limits are in the wrong order, so benchdnn skips it");
+        require_expressible(alpha <= beta, "its limits are in the wrong order, so benchdnn skips it");
         return clip(x, alpha, beta);
     }
     if (name == "hardswish" || name == "hardsigmoid") {
@@ -67,7 +67,7 @@ Uid PrimitiveLowering::eltwise(const native::OnednnPostOp& step, Uid x) {
     if (name == "square") {
         return builder.pointwise(Mul, {x, x});
     }
-    express_if(name == "linear", sformat("no graph op has the meaning of {}", algorithm));
+    require_expressible(name == "linear", sformat("no graph op has the meaning of {}", algorithm));
     return alpha == 1 && beta == 0 ? builder.pointwise(Identity, {x}) : linear();
 }
 

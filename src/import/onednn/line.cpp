@@ -40,8 +40,8 @@ std::optional<Descriptor> parse_descriptor(std::string_view text) {
     if (parts[1] == "undef" || parts[0] == "ws") {
         return std::nullopt;
     }
-    express_if(parts[3] != "sparse", "a tensor is sparse");
-    express_if(parts[4] != "*", "its shapes are given only at run time");
+    require_expressible(parts[3] != "sparse", "a tensor is sparse");
+    require_expressible(parts[4] != "*", "its shapes are given only at run time");
     descriptor.name = parts[0];
     descriptor.type = onednn_type(parts[1]);
     descriptor.is_u4 = parts[1] == "u4";
@@ -81,7 +81,7 @@ void add_quantisations(std::string_view list, DataType usual_type, Quantisations
             if (more == "host_scalar") {
                 given.is_host_scalar = true;
             } else {
-                express_if(!more.starts_with("dynamic"), "it computes scales of its own");
+                require_expressible(!more.starts_with("dynamic"), "it computes scales of its own");
                 given.groups = log_dims(more);
             }
         }
@@ -159,7 +159,7 @@ DataType onednn_type(std::string_view word) {
         {"u8", UInt8},        {"s4", Int4},         {"u4", Int4},   {"f4_e2m1", Fp4E2M1},
         {"e8m0", Fp8E8M0}};
     const auto known = types.find(word);
-    express_if(known != types.end(), sformat("its data type {} is not imported", word));
+    require_expressible(known != types.end(), sformat("its data type {} is not imported", word));
     return known->second;
 }
 
@@ -223,15 +223,15 @@ void PrimitiveLine::read_attribute(std::string_view attribute) {
         scales["output"] = {log_integer(first), DataType::Float};
     } else if (name == "fpmath") {
         const auto mode = std::ranges::find(native::math_modes.words, first);
-        express_if(mode != native::math_modes.words.end(),
-                   sformat("graphs cannot say its fpmath mode {}", first));
+        require_expressible(mode != native::math_modes.words.end(),
+                            sformat("graphs cannot say its fpmath mode {}", first));
         math_mode = static_cast<native::MathMode>(mode - native::math_modes.words.begin());
         math_mode_takes_integers = value.ends_with(":true");
     } else {
         // These say how to compute, not what.
-        express_if(name.empty() || name.starts_with("scratchpad") || name == "deterministic" ||
-                       (name == "acc-mode" && value == "strict"),
-                   sformat("graphs cannot say its attribute {}", name));
+        require_expressible(name.empty() || name.starts_with("scratchpad") || name == "deterministic" ||
+                                (name == "acc-mode" && value == "strict"),
+                            sformat("graphs cannot say its attribute {}", name));
     }
 }
 
@@ -273,7 +273,7 @@ std::vector<Dims> PrimitiveLine::shapes(std::size_t least) const {
     // Some releases put a space before the result's.
     for (const std::string_view word : words_of(problem)) {
         for (const std::string_view text : split(word, ':')) {
-            express_if(text.find('*') == npos, "its shapes are given only at run time");
+            require_expressible(text.find('*') == npos, "its shapes are given only at run time");
             shapes.push_back(log_dims(text));
         }
     }

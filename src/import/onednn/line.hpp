@@ -33,7 +33,7 @@ struct PostOp {
     std::vector<std::string_view> arguments;
 };
 
-// Of the scales or the zero points of one argument.
+// How the scales or the zero points of one argument are laid out.
 struct Quantisation {
     std::int64_t mask;
     DataType type;
@@ -61,7 +61,7 @@ struct PrimitiveLine {
     std::vector<Dims> shapes(std::size_t least) const;
     // A problem such as "mb2_ic3oc8_iw9kw3".
     std::int64_t size(std::string_view key, std::optional<std::int64_t> fallback = {}) const;
-    // Those that it has of PREFIXd, PREFIXh and PREFIXw.
+    // The values of those among PREFIXd, PREFIXh and PREFIXw that the line has.
     Dims spatial(char prefix) const;
 
     std::string_view kind;

@@ -37,9 +37,9 @@ PrimitiveLowering::PrimitiveLowering(const PrimitiveLine& source, native::Primit
         problem.propagation = static_cast<native::Propagation>(known - words.begin());
     }
     const bool has_integers = !std::ranges::all_of(line.descriptors, is_floating, &Descriptor::type);
-    express_if(line.is_forward() || (!has_integers && scales_.empty() && zero_points_.empty()),
-               "it has integers or scales in a backward pass");
-    express_if(line.is_forward() || line.post_ops.empty(), "it has post-ops in a backward pass");
+    require_expressible(line.is_forward() || (!has_integers && scales_.empty() && zero_points_.empty()),
+                        "it has integers or scales in a backward pass");
+    require_expressible(line.is_forward() || line.post_ops.empty(), "it has post-ops in a backward pass");
     if (sums_products()) {
         problem.math_mode = line.math_mode;
         problem.math_mode_takes_integers = line.math_mode_takes_integers;
@@ -103,9 +103,9 @@ Uid PrimitiveLowering::bind(Role role, Uid uid, const Dims& dims) {
 Uid PrimitiveLowering::sum_post_op(const PostOp& post_op, Uid x, const Argument& destination) {
     const auto& arguments = post_op.arguments;
     const double scale = arguments.empty() ? 1 : log_number(arguments[0]);
-    express_if(arguments.size() < 2 || log_number(arguments[1]) == 0, "its sum has a zero point");
-    express_if(bit_width(destination.shape.type) > 4, "it adds to a result of 4 bits");
-    express_if(!problem.is_in_place, "it adds to a result that takes its source's place");
+    require_expressible(arguments.size() < 2 || log_number(arguments[1]) == 0, "its sum has a zero point");
+    require_expressible(bit_width(destination.shape.type) > 4, "it adds to a result of 4 bits");
+    require_expressible(!problem.is_in_place, "it adds to a result that takes its source's place");
     Argument before = destination;
     before.role = Role::Operand;
     before.shape.type = arguments.size() > 2 ? onednn_type(arguments[2]) : before.shape.type;
@@ -136,7 +136,7 @@ Uid PrimitiveLowering::post_op(const PostOp& post_op, Uid x, const Argument& des
     if (name == "sum") {
         return sum_post_op(post_op, x, destination);
     }
-    express_if(name.starts_with("binary_"), sformat("graphs cannot say its post-op {}", name));
+    require_expressible(name.starts_with("binary_"), sformat("graphs cannot say its post-op {}", name));
     if (arguments.size() < 2) {
         throw Error(sformat("the post-op {} lacks its type and mask", name));
     }
@@ -144,7 +144,7 @@ Uid PrimitiveLowering::post_op(const PostOp& post_op, Uid x, const Argument& des
                                 .type = onednn_type(arguments[0]),
                                 .tag = arguments.size() > 2 ? arguments[2] : "",
                                 .strides = arguments.size() > 3 ? log_dims(arguments[3]) : Dims{}};
-    express_if(bit_width(descriptor.type) > 4, "a post-op reads a tensor of 4 bits");
+    require_expressible(bit_width(descriptor.type) > 4, "a post-op reads a tensor of 4 bits");
     const Dims dims = masked(destination.shape.dims, log_integer(arguments[1]));
     const Shape shape = descriptor.tag.empty() ? Shape{descriptor.type, dims} : shape_of(descriptor, dims);
     const Uid operand = builder.input("operand", shape);

@@ -19,7 +19,7 @@ public:
     PrimitiveLowering(const PrimitiveLine& source, native::Primitive primitive);
 
     Shape shape_of(const Descriptor& descriptor, const Dims& dims);
-    // For a layout that strides cannot express. Channels come last.
+    // Gives channels-last strides, for a layout that strides cannot express.
     Shape replaced_layout(const Descriptor& descriptor, const Dims& dims);
     Argument argument(native::Role role, const Descriptor& descriptor, const Dims& dims);
 

@@ -25,8 +25,8 @@ Uid scale_or_shift(Lowering& to, Role role, const Shape& shape) {
 
 void take_flags(Lowering& to, std::string_view known) {
     const std::string_view flags = to.line.setting("flags");
-    express_if(flags.find_first_not_of(known) == std::string_view::npos,
-               sformat("graphs cannot say its flags {} in {}", flags, to.line.propagation));
+    require_expressible(flags.find_first_not_of(known) == std::string_view::npos,
+                        sformat("graphs cannot say its flags {} in {}", flags, to.line.propagation));
     for (const char flag : flags) {
         to.problem.flags += flag == 'S' ? "CH" : std::string(1, flag);  // oneDNN 2 had one for both.
     }
@@ -94,7 +94,7 @@ Candidate batch_normalization(Lowering& to) {
 
 Candidate layer_normalization(Lowering& to) {
     const PrimitiveLine& line = to.line;
-    express_if(line.is_forward(), "its backward pass is not imported");
+    require_expressible(line.is_forward(), "its backward pass is not imported");
     take_flags(to, "SCHM");
     const Dims dims = line.shapes(1).front();
     const Uid x = to.read(to.argument(Role::Src, line.get({"src", "data"}), dims), "x");
@@ -171,7 +171,7 @@ Candidate reduction(Lowering& to) {
         algorithm += sformat(" p:{} eps:{}", line.setting("p"), line.setting("eps"));
     }
     const auto mode = modes.find(algorithm);
-    express_if(mode != modes.end(), sformat("no graph op has the meaning of {}", algorithm));
+    require_expressible(mode != modes.end(), sformat("no graph op has the meaning of {}", algorithm));
     to.problem.algorithm = line.setting("alg");
     to.problem.p = mode->second == Norm1 || mode->second == Norm2
                        ? static_cast<float>(log_number(line.setting("p")))
@@ -188,7 +188,7 @@ Candidate reduction(Lowering& to) {
 
 Candidate softmax(Lowering& to) {
     const PrimitiveLine& line = to.line;
-    express_if(line.is_forward(), "its backward pass is not imported");
+    require_expressible(line.is_forward(), "its backward pass is not imported");
     const Dims dims = line.shapes(1).front();
     const std::int64_t axis = to.problem.axis = log_integer(line.setting("axis"));
     if (axis < 0 || axis >= std::ssize(dims)) {
@@ -204,12 +204,13 @@ Candidate softmax(Lowering& to) {
         made.label = "LogSoftmax";
         return made;
     }
-    express_if(line.auxiliary.find("inf_as_zero") == std::string_view::npos,
-               "no graph op has the meaning of softmax_accurate_inf_as_zero");
+    require_expressible(line.auxiliary.find("inf_as_zero") == std::string_view::npos,
+                        "no graph op has the meaning of softmax_accurate_inf_as_zero");
     to.problem.algorithm = "softmax_accurate";
     to.typical_result = 1 / static_cast<double>(std::max<std::int64_t>(dims[axis], 1));
     // The masks of post-ops count the axes as they were.
-    express_if(line.post_ops.empty() || axis + 1 == std::ssize(dims), "it has post-ops, and an inner axis");
+    require_expressible(line.post_ops.empty() || axis + 1 == std::ssize(dims),
+                        "it has post-ops, and an inner axis");
     x.shape = with_axis_last(x.shape, axis);
     y.shape = with_axis_last(y.shape, axis);
     return to.finish(to.scaled(to.builder.softmax(to.read(x, "x")), "src"), "y", y);
@@ -218,8 +219,8 @@ Candidate softmax(Lowering& to) {
 Candidate reorder(Lowering& to) {
     const PrimitiveLine& line = to.line;
     // Only the primitive that asked for such a layout can read it.
-    express_if(std::ranges::none_of(line.descriptors, &Descriptor::is_opaque), only_moves_data);
-    express_if(
+    require_expressible(std::ranges::none_of(line.descriptors, &Descriptor::is_opaque), only_moves_data);
+    require_expressible(
         !line.zero_points.contains("dst") || (line.post_ops.empty() && !is_floating(line.get({"dst"}).type)),
         "its result has zero points, and floats or a sum, so benchdnn skips it");
     const Dims dims = line.shapes(1).front();
@@ -253,13 +254,13 @@ std::vector<Candidate> onednn_graphs(std::string_view record) {
         reorder};
     std::string_view kind = record.substr(0, record.find(','));
     kind.remove_suffix(kind.ends_with("_v2") ? 3 : 0);
-    express_if(kind != "concat" && kind != "shuffle" && kind != "zero_pad", only_moves_data);
-    express_if(kind != "sum", "the log does not give its scales");
-    express_if(kind != "graph" && kind != "ukernel", "only primitives are imported");
-    express_if(kind != "mkldnn", "the format of releases before 1.0 is not read");
+    require_expressible(kind != "concat" && kind != "shuffle" && kind != "zero_pad", only_moves_data);
+    require_expressible(kind != "sum", "the log does not give its scales");
+    require_expressible(kind != "graph" && kind != "ukernel", "only primitives are imported");
+    require_expressible(kind != "mkldnn", "the format of releases before 1.0 is not read");
     const auto& names = native::primitives.words;
     const auto known = std::ranges::find(names, kind == "logsoftmax" ? "softmax" : kind);
-    express_if(known != names.end(), no_equivalent);
+    require_expressible(known != names.end(), no_equivalent);
 
     const PrimitiveLine line(record);
     Lowering lowering(line, static_cast<native::Primitive>(known - names.begin()));

@@ -23,13 +23,13 @@ Role role_named(std::string_view argument, std::string_view what) {
 
 // The part of a tensor that shares one scale or zero point. Nothing if broadcasting says it.
 std::optional<Dims> block_of(const Dims& dims, const Quantisation& given) {
-    express_if(given.groups.size() <= dims.size(), other_mask);
+    require_expressible(given.groups.size() <= dims.size(), other_mask);
     const Dims groups = with_rank(given.groups, dims.size());
     const Dims varying = masked(groups, given.mask);
     Dims block = dims;
     for (std::size_t axis = 0; axis < dims.size(); ++axis) {
-        express_if(varying[axis] > 0 && dims[axis] % varying[axis] == 0,
-                   "its groups do not divide its shape");
+        require_expressible(varying[axis] > 0 && dims[axis] % varying[axis] == 0,
+                            "its groups do not divide its shape");
         block[axis] = (given.mask >> axis & 1) != 0 ? groups[axis] : dims[axis];
     }
     return product(varying) > 1 ? std::optional(block) : std::nullopt;
@@ -106,8 +106,8 @@ Uid PrimitiveLowering::less_zero_points(Uid x, std::string_view argument) {
     if (!given) {
         return x;
     }
-    express_if(!is_floating(line.get({argument}).type),
-               "it has zero points for a tensor that is not of integers");
+    require_expressible(!is_floating(line.get({argument}).type),
+                        "it has zero points for a tensor that is not of integers");
     const Uid points = read_zero_points(role_named(argument, "zero_points"), Dims(builder[x].dims), *given);
     const Uid difference = builder.pointwise(PointwiseMode::Sub, {x, points});
     return is_floating(builder[points].type) || !sums_products() ? difference
@@ -119,8 +119,8 @@ Uid PrimitiveLowering::scaled(Uid x, std::string_view argument) {
     if (!given) {
         return x;
     }
-    express_if(given->mask == 0 || sums_products() || problem.primitive == native::Primitive::Reorder,
-               other_mask);
+    require_expressible(
+        given->mask == 0 || sums_products() || problem.primitive == native::Primitive::Reorder, other_mask);
     const bool is_of_integers = !is_floating(line.get({argument == "wei" ? "wei" : "src", "data"}).type);
     return with_scales(PointwiseMode::Mul, x, role_named(argument, "scales"), *given,
                        usual_scale(is_of_integers));
@@ -134,9 +134,10 @@ Uid PrimitiveLowering::read_factor(const Argument& argument, const std::string& 
     const bool is_matmul = problem.primitive == native::Primitive::Matmul;
     // Only then do the masks count the axes that the graph has.
     const bool is_as_seen = is_matmul || (is_source && argument.shape.dims == argument.seen.dims);
-    express_if(is_matmul || is_floating(type) == is_floating(source),
-               "only one of its operands has integers");
-    express_if(is_as_seen || !zero_points_.contains(word) || zero_points_.at(word).mask == 0, other_mask);
+    require_expressible(is_matmul || is_floating(type) == is_floating(source),
+                        "only one of its operands has integers");
+    require_expressible(is_as_seen || !zero_points_.contains(word) || zero_points_.at(word).mask == 0,
+                        other_mask);
     Uid x = less_zero_points(read(argument, name), word);
 
     // A kernel for floats may scale each term, and one for integers must if the scales vary within a sum.
@@ -160,7 +161,8 @@ Uid PrimitiveLowering::scaled_sum(Uid sum, std::size_t channel_axis, std::int64_
     sum = sums_exactly_ ? builder.in_integers(sum) : sum;
     for (const std::string_view argument : {"src", "wei"}) {
         if (const std::optional<Quantisation> given = take_from(scales_, argument)) {
-            express_if(given->mask == 0 || (argument == "wei" && given->mask == channel_mask), other_mask);
+            require_expressible(given->mask == 0 || (argument == "wei" && given->mask == channel_mask),
+                                other_mask);
             const Dims own = masked(dims, given->mask == 0 ? 0 : std::int64_t{1} << channel_axis);
             const double about = usual_scale(!is_floating(factor_types_.front()));
             sum = builder.pointwise(
@@ -183,7 +185,7 @@ Uid PrimitiveLowering::with_output_scales(Uid result) {
 Uid PrimitiveLowering::quantised(Uid result, const Descriptor& destination) {
     const double steps_of_a_typical_result = bit_width(destination.type) == 4 ? 2 : 20;
     if (const std::optional<Quantisation> given = take_from(scales_, "dst")) {
-        express_if(given->mask == 0 || problem.primitive != native::Primitive::Softmax, other_mask);
+        require_expressible(given->mask == 0 || problem.primitive != native::Primitive::Softmax, other_mask);
         result = with_scales(PointwiseMode::Div, result, Role::DstScales, *given,
                              typical_result / steps_of_a_typical_result);
     }
@@ -191,7 +193,8 @@ Uid PrimitiveLowering::quantised(Uid result, const Descriptor& destination) {
         const Uid points = read_zero_points(Role::DstZeroPoints, Dims(builder[result].dims), *given);
         result = builder.pointwise(PointwiseMode::Add, {result, points});
     }
-    express_if(scales_.empty() && zero_points_.empty(), "it has scales or zero points of another argument");
+    require_expressible(scales_.empty() && zero_points_.empty(),
+                        "it has scales or zero points of another argument");
     // oneDNN documents that it may round twice on the way to these.
     if (is_floating(destination.type) && bit_width(destination.type) <= 8) {
         return builder.pointwise(PointwiseMode::Identity,

@@ -152,9 +152,9 @@ Candidate logged_convolution(PrimitiveLowering& to) {
     using enum op::Convolution::Direction;
     const PrimitiveLine& line = to.line;
     const bool is_deconvolution = line.kind == "deconvolution";
-    express_if(line.find({"src_fused"}) == nullptr, "graphs cannot say its post-op dw");
-    express_if(line.auxiliary.find("winograd") == std::string_view::npos,
-               "Winograd's algorithm has errors that no bound here covers");
+    require_expressible(line.find({"src_fused"}) == nullptr, "graphs cannot say its post-op dw");
+    require_expressible(line.auxiliary.find("winograd") == std::string_view::npos,
+                        "Winograd's algorithm has errors that no bound here covers");
     const auto [source_role, filter_role, destination_role] = roles_in(line);
     const Argument source =
         to.argument(source_role, line.get({"src", "diff_src"}), image_of(line, "ic", 'i'));
@@ -224,7 +224,7 @@ Candidate logged_matmul(PrimitiveLowering& to) {
     const Uid b = to.read_factor(to.argument(Role::Weights, line.get({"wei"}), operands[1]), "b");
     const Argument c = to.argument(Role::Dst, line.get({"dst"}), dims);
     const Descriptor* bias = line.find({"bia"});
-    express_if(bias == nullptr || bias->mask, "the log does not give the shape of its bias");
+    require_expressible(bias == nullptr || bias->mask, "the log does not give the shape of its bias");
     const Dims bias_dims = masked(dims, bias != nullptr ? *bias->mask : 0);
     const std::size_t columns = dims.size() - 1;
     const Uid sum = to.scaled_sum(to.builder.matmul(a, b, c.shape), columns, std::int64_t{1} << columns);
@@ -239,7 +239,7 @@ Candidate logged_pooling(PrimitiveLowering& to) {
         {"pooling_avg_include_padding", AvgIncludePadding}};
     const PrimitiveLine& line = to.line;
     const auto mode = modes.find(line.setting("alg"));
-    express_if(mode != modes.end(), no_equivalent);
+    require_expressible(mode != modes.end(), no_equivalent);
     const std::array<Role, 3> roles = roles_in(line);
     const Argument x =
         to.argument(roles.front(), line.get({"src", "data", "diff_src"}), image_of(line, "ic", 'i'));

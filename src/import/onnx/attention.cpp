@@ -17,7 +17,7 @@ constexpr std::int64_t head_axis = 1, position_axis = 2, feature_axis = 3;
 
 std::vector<double> tabulated(std::int64_t count, const auto& value_at) {
     constexpr std::int64_t longest_list = 1 << 17;
-    express_if(count <= longest_list, "a list of its positions would be too long");
+    require_expressible(count <= longest_list, "a list of its positions would be too long");
     std::vector<double> values(count);
     for (std::int64_t i = 0; i < count; ++i) {
         values[i] = static_cast<double>(value_at(i));
@@ -62,8 +62,8 @@ Shape by_heads(const Dims& dims, std::int64_t heads) {
     if (dims.size() == 4) {
         return {.dims = dims, .strides = packed_strides(dims)};
     }
-    express_if(dims.size() == 3 && heads > 0 && dims[2] % heads == 0,
-               "its operands are packed in another way");
+    require_expressible(dims.size() == 3 && heads > 0 && dims[2] % heads == 0,
+                        "its operands are packed in another way");
     const std::int64_t depth = dims[2] / heads;
     return {.dims = {dims[0], heads, dims[1], depth}, .strides = {dims[1] * dims[2], depth, dims[2], 1}};
 }
@@ -80,7 +80,7 @@ void give_heads(OnnxLowering& to, Uid y) {
 Uid rotated(CaseBuilder& builder, Uid x, Uid cosines, Uid sines, bool is_interleaved) {
     const std::int64_t depth = builder[x].dims[feature_axis];
     const std::int64_t pairs = builder[cosines].dims[feature_axis];
-    express_if(2 * pairs <= depth, "its caches are wider than its heads");
+    require_expressible(2 * pairs <= depth, "its caches are wider than its heads");
     const auto is_first = [&](std::int64_t i) { return is_interleaved ? i % 2 == 0 : i < pairs; };
     const auto pair_of = [&](std::int64_t i) { return (is_interleaved ? i / 2 : i) % pairs; };
     const auto twin_of = [&](std::int64_t i) {
@@ -115,14 +115,15 @@ void rotary_embedding(OnnxLowering& to) {
                              stated > 0 ? stated : to.dims(0).back() / std::max<std::int64_t>(2 * pairs, 1));
     const Dims dims = to.builder[x].dims;
     const std::int64_t turning = node.integer("rotary_embedding_dim", 0);
-    express_if(2 * pairs == (turning > 0 ? turning : dims[feature_axis]), "its caches do not fit its heads");
+    require_expressible(2 * pairs == (turning > 0 ? turning : dims[feature_axis]),
+                        "its caches do not fit its heads");
     const auto read_cache = [&](std::size_t index, const char* name) {
         if (!node.has_input(Positions)) {
             const Dims own = with_rank(to.dims(index), 3);
             return to.read_as(index, name, {.dims = {own[0], 1, own[1], own[2]}});
         }
-        express_if(to.dims(Positions) == Dims{dims[0], dims[position_axis]},
-                   "its positions are not one for each token");
+        require_expressible(to.dims(Positions) == Dims{dims[0], dims[position_axis]},
+                            "its positions are not one for each token");
         const Uid cache = to.read(index, name);
         return to.builder.gather(
             cache, to.read_as(Positions, "positions", {.dims = {dims[0], 1, dims[position_axis]}}), 0);
@@ -180,7 +181,8 @@ op::Port padding_mask(OnnxLowering& to, std::size_t index, std::size_t bias, con
             CmpLt, {listed_on(builder, "positions", DataType::Int32, feature_axis, length, std::identity()),
                     lengths});
     } else {
-        express_if(to.dims(index) == Dims{keys[0], length}, "its mask is of a form that is not imported");
+        require_expressible(to.dims(index) == Dims{keys[0], length},
+                            "its mask is of a form that is not imported");
         flags = to.read_as(index, "mask", {.dims = {keys[0], 1, 1, length}});
     }
     const Uid mask = additive_mask(builder, flags, to.node().number("mask_filter_value", -10000));
@@ -208,10 +210,10 @@ std::int64_t extend_caches(OnnxLowering& to, std::size_t past, Operands& operand
 // With a past, a query's own key is counted from the last.
 void attend(OnnxLowering& to, const Operands& operands, op::Port mask, bool is_causal, std::int64_t past) {
     const Dims q = to.builder[operands.q].dims;
-    express_if(
+    require_expressible(
         !is_causal || past == 0 || past + q[position_axis] == to.builder[operands.k].dims[position_axis],
         "its diagonal is in neither corner");
-    express_if(to.node().number("softcap", 0) == 0, "graphs cannot cap its scores");
+    require_expressible(to.node().number("softcap", 0) == 0, "graphs cannot cap its scores");
     // The scale is always spelled out, since upstream has had two defaults for it.
     const double stated = to.node().number("scale", 0);
     op::Sdpa sdpa{.q = operands.q,
@@ -249,8 +251,8 @@ void attention_in_pieces(OnnxLowering& to) {
 
 void standard_attention(OnnxLowering& to) {
     const OnnxNode& node = to.node();
-    express_if(!node.has_input(6), "its key lengths are not imported");
-    express_if(node.integer("softmax_precision", 1) == 1, "its softmax has a type of its own");
+    require_expressible(!node.has_input(6), "its key lengths are not imported");
+    require_expressible(node.integer("softmax_precision", 1) == 1, "its softmax has a type of its own");
     const std::int64_t kv_heads = node.integer("kv_num_heads", 0);
     Operands operands{read_heads(to, 0, "q", node.integer("q_num_heads", 0)),
                       read_heads(to, 1, "k", kv_heads), read_heads(to, 2, "v", kv_heads)};
@@ -266,21 +268,21 @@ Operands split_heads(CaseBuilder& builder, Uid packed, std::int64_t heads, std::
 
 void require_no_inputs_from(const OnnxLowering& to, std::size_t first) {
     for (std::size_t index = first; index < to.node().inputs.size(); ++index) {
-        express_if(!to.node().has_input(index), sformat("its input {} is not imported", index));
+        require_expressible(!to.node().has_input(index), sformat("its input {} is not imported", index));
     }
 }
 
 void multi_head_attention(OnnxLowering& to) {
     CaseBuilder& builder = to.builder;
     require_no_inputs_from(to, 8);
-    express_if(to.node().has_input(2), "its operands are packed in another way");
+    require_expressible(to.node().has_input(2), "its operands are packed in another way");
     const std::int64_t heads = to.node().integer("num_heads", 0);
     Operands operands{read_heads(to, 0, "q", heads), read_heads(to, 1, "k", heads),
                       read_heads(to, 2, "v", heads)};
     if (to.node().has_input(3)) {
         const Shape shape{.dims = {1, 3 * heads, 1, builder[operands.q].dims[feature_axis]}};
-        express_if(to.dims(1).size() == 3 && product(shape.dims) == product(to.dims(3)),
-                   "its bias is of another form");
+        require_expressible(to.dims(1).size() == 3 && product(shape.dims) == product(to.dims(3)),
+                            "its bias is of another form");
         const Operands biases = split_heads(builder, to.read_as(3, "bias", shape), heads, heads);
         for (Uid Operands::* const part : {&Operands::q, &Operands::k, &Operands::v}) {
             operands.*part = builder.pointwise(Add, {operands.*part, biases.*part});
@@ -300,7 +302,7 @@ void projected_attention(OnnxLowering& to) {
     const std::int64_t heads = to.node().integer("num_heads", 0);
     const std::int64_t width = with_rank(to.dims(1), 2)[1];
     const Dims widths = to.node().integers("qkv_hidden_sizes", Dims(3, width / 3));
-    express_if(
+    require_expressible(
         !to.node().has_input(4) && to.node().integer("do_rotary", 0) == 0 && widths == Dims(3, width / 3),
         "its past, its rotation or its unequal widths are not imported");
     const Uid tokens = to.read_as(0, "x", {.dims = {x[0], 1, x[1], x[2]}});
@@ -332,14 +334,14 @@ void grouped_query_attention(OnnxLowering& to) {
     const std::int64_t tokens = builder[operands.q].dims[position_axis];
     const std::int64_t total = (node.has_input(3) ? to.dims(3).at(position_axis) : 0) + tokens;
     const std::int64_t window = node.integer("local_window_size", -1);
-    express_if((window < 0 || window >= total) && node.integer("smooth_softmax", 0) <= 0,
-               "its window or its smoothing is not imported");
+    require_expressible((window < 0 || window >= total) && node.integer("smooth_softmax", 0) <= 0,
+                        "its window or its smoothing is not imported");
     to.fix(5, static_cast<double>(total - 1));
     to.fix(6, static_cast<double>(total));
     if (node.integer("do_rotary", 0) != 0) {
         const auto rows_of = [&](std::size_t index, const char* name) {
             const Uid cache = to.read_as(index, name, {.dims = with_rank(to.dims(index), 4)});
-            express_if(builder[cache].dims[position_axis] >= total, "its caches are too short");
+            require_expressible(builder[cache].dims[position_axis] >= total, "its caches are too short");
             return range_of(builder, cache, position_axis, total - tokens, tokens);
         };
         const Uid cosines = rows_of(7, "cos");

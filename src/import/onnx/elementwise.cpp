@@ -59,9 +59,10 @@ void where(OnnxLowering& to) {
 void cast(OnnxLowering& to) {
     const bool is_between_floats = is_floating(to.input(0).type()) && !to.node().outputs.empty() &&
                                    is_floating(to.model[to.node().outputs.front()].type());
-    express_if(is_between_floats, "only casts between floating-point types are the same in a graph");
+    require_expressible(is_between_floats, "only casts between floating-point types are the same in a graph");
     const bool is_to_fp8 = element_size(to.model[to.node().outputs.front()].type()) == 1;
-    express_if(!is_to_fp8 || to.node().integer("saturate", 1) != 0, "graphs always saturate an 8-bit float");
+    require_expressible(!is_to_fp8 || to.node().integer("saturate", 1) != 0,
+                        "graphs always saturate an 8-bit float");
     unary<Identity>(to);
 }
 
@@ -80,7 +81,7 @@ void clip(OnnxLowering& to) {
     }
     Uid x = to.read(0, "x");
     if (!node.attributes.empty() || (are_settings && bounds[0] <= bounds[1])) {
-        express_if(bounds[0] <= bounds[1], "its bounds are crossed");
+        require_expressible(bounds[0] <= bounds[1], "its bounds are crossed");
         const op::PointwiseSettings settings{
             bounds[0], bounds[1] < largest_float ? std::optional(bounds[1]) : std::nullopt};
         to.give(to.builder.pointwise(ReluFwd, {x}, settings));
@@ -97,8 +98,8 @@ void leaky_relu(OnnxLowering& to) {
 }
 
 void parametric_relu(OnnxLowering& to) {
-    express_if(to.model.opset() >= 7 || product(to.dims(1)) == 1,
-               "before opset 7, its slope broadcasts in another way");
+    require_expressible(to.model.opset() >= 7 || product(to.dims(1)) == 1,
+                        "before opset 7, its slope broadcasts in another way");
     const Uid x = to.read(0, "x");
     const Uid below = to.builder.pointwise(Mul, {x, to.read_broadcast(1, "slope")});
     to.give(to.builder.pointwise(BinarySelect, {x, below, with_constant(to, CmpGt, x, "zero", 0)}));
@@ -175,7 +176,8 @@ void power(OnnxLowering& to) {
         to.give(to.builder.pointwise(Sqrt, {x}));
         return;
     }
-    express_if(exponent == 2 || exponent == 3, "graphs have no power but a square, a cube or a square root");
+    require_expressible(exponent == 2 || exponent == 3,
+                        "graphs have no power but a square, a cube or a square root");
     const Uid square = to.builder.pointwise(Mul, {x, x});
     to.give(exponent == 2 ? square : to.builder.pointwise(Mul, {square, x}));
 }

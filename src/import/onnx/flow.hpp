@@ -20,7 +20,7 @@ public:
 
     // Null unless a node of this op makes the value.
     const OnnxNode* maker(const std::string& value, std::string_view op) const;
-    // Of the first output. Being an output of the body counts as a null user.
+    // The nodes that read the first output. If that is an output of the body, one of them is null.
     const std::vector<const OnnxNode*>& users(const OnnxNode& node) const;
     // Null unless one node alone uses the first output.
     const OnnxNode* only_user(const OnnxNode& node) const {

@@ -13,7 +13,7 @@ public:
 
     // Adds an extent of the model, and the roots and reciprocals by which attention and means scale with it.
     void add_extent(std::int64_t extent);
-    // As nearly as the type can hold one, and of either sign.
+    // Ignores the sign, and differences that the type cannot hold.
     bool contains(double number, DataType type) const;
 
 private:

@@ -57,8 +57,8 @@ std::string title_of(const Nodes& nodes) {
 
 Candidate case_with_a_meaning(const ShapedModel& model, const Nodes& nodes, const OnnxExcerpt& excerpt,
                               bool with_golden_data) {
-    express_if(!nodes.empty(), "it computes nothing from its inputs");
-    express_if(nodes.size() <= most_nodes_with_a_meaning, "it has too many nodes for one bound");
+    require_expressible(!nodes.empty(), "it computes nothing from its inputs");
+    require_expressible(nodes.size() <= most_nodes_with_a_meaning, "it has too many nodes for one bound");
     OnnxLowering lowering(model, with_golden_data);
     for (const OnnxNode* node : nodes) {
         const bool is_inner = std::ranges::count(excerpt.outputs, node->outputs.front()) == 0;
@@ -136,7 +136,7 @@ private:
         for (const OnnxNode* node : nodes) {
             excerpt.nodes.insert(excerpt.nodes.end(), node->sources.begin(), node->sources.end());
             for (const std::string& output : node->outputs) {
-                express_if(model_[output].fault.empty(), model_[output].fault);
+                require_expressible(model_[output].fault.empty(), model_[output].fault);
             }
         }
         std::ranges::remove_copy(nodes.back()->outputs, std::back_inserter(excerpt.outputs), std::string());
@@ -229,7 +229,7 @@ void find_in_test(const ShapedModel& test, const std::string& name, Findings& fi
         all.push_back(&node);
     }
     try {
-        express_if(
+        require_expressible(
             std::ranges::none_of(body.nodes, [&](const OnnxNode& node) { return is_random(test, node); }),
             "its results are random");
         Candidate& candidate = findings.candidates.emplace_back(case_of(test, all, all_of(test), true));

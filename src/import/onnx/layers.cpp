@@ -93,7 +93,7 @@ Uid activated(OnnxLowering& to, Uid x) {
     static const std::map<std::string, PointwiseMode> plain{
         {"Relu", ReluFwd}, {"Sigmoid", SigmoidFwd}, {"Tanh", TanhFwd}};
     const std::string name = to.node().text("activation", "");
-    express_if(plain.contains(name), sformat("its activation {} is not imported", name));
+    require_expressible(plain.contains(name), sformat("its activation {} is not imported", name));
     return to.builder.pointwise(plain.at(name), {x});
 }
 
@@ -140,8 +140,8 @@ Uid times_attribute(OnnxLowering& to, Uid x, const char* name) {
 // ONNX Runtime's fused one has the attributes too.
 void matmul(OnnxLowering& to) {
     const OnnxNode& node = to.node();
-    express_if(node.integer("transBatchA", 0) == 0 && node.integer("transBatchB", 0) == 0,
-               "it transposes its batches");
+    require_expressible(node.integer("transBatchA", 0) == 0 && node.integer("transBatchB", 0) == 0,
+                        "it transposes its batches");
     const auto [a, b] = matmul_operands(to.dims(0), to.dims(1));
     const auto operand = [&](const Shape& shape, std::size_t index, const char* flag) {
         return node.integer(flag, 0) != 0 && to.dims(index).size() > 1 ? transposed(shape) : shape;
@@ -174,8 +174,8 @@ void pool(OnnxLowering& to, Pool mode) {
         fit_padding(window, axis, to.dims(0)[axis + 2],
                     to.result_dims()[axis + 2]);  // As ceil_mode may need.
     }
-    express_if(mode != Pool::AvgIncludePadding || window.post_padding == stated,
-               "with ceil_mode, it counts only a part of its padding");
+    require_expressible(mode != Pool::AvgIncludePadding || window.post_padding == stated,
+                        "with ceil_mode, it counts only a part of its padding");
     to.give(to.builder.pooling(mode, to.read(0, "x"), window, {.dims = to.result_dims()}));
 }
 

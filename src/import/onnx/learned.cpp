@@ -49,9 +49,9 @@ bool has_equal_elements(const OnnxValue& value) {
     return bytes.size() <= size || bytes.compare(size, bytes.size(), bytes, 0, bytes.size() - size) == 0;
 }
 
-class Forgetter {
+class LearnedValueRemover {
 public:
-    explicit Forgetter(ShapedModel& model) : model_(model) {
+    explicit LearnedValueRemover(ShapedModel& model) : model_(model) {
         list_nodes(model.form.graph, nodes_);
         for (const onnx::Node* node : nodes_) {
             for (const std::string& output : node->outputs) {
@@ -300,7 +300,7 @@ private:
 }  // namespace
 
 void forget_learned_values(ShapedModel& model, bool will_be_read) {
-    Forgetter forgetter(model);
+    LearnedValueRemover forgetter(model);
     if (!will_be_read) {
         forgetter.keep_ties();
     }

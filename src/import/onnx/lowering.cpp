@@ -22,13 +22,13 @@ const OnnxRule& rule_for(const std::string& op) {
 
 const OnnxValue& usable(const ShapedModel& model, const std::string& name) {
     const OnnxValue& value = model[name];
-    express_if(value.dims.has_value(), unknown_shapes);
+    require_expressible(value.dims.has_value(), unknown_shapes);
     return value;
 }
 
 DataType type_in_graphs(const OnnxValue& value) {
-    express_if(value.type() != DataType::Unset,
-               sformat("graphs have no {} tensors", onnx::types[value.element]));
+    require_expressible(value.type() != DataType::Unset,
+                        sformat("graphs have no {} tensors", onnx::types[value.element]));
     return value.type();
 }
 
@@ -46,14 +46,15 @@ void OnnxLowering::add(const OnnxNode& next) {
     node_ = &next;
     const OnnxRule& rule = rule_for(next.op);
     for (const auto& [name, attribute] : next.attributes) {
-        express_if(rule.attributes.contains(name) || name == "consumed_inputs",
-                   sformat("graphs cannot say its attribute {}", name));
+        require_expressible(rule.attributes.contains(name) || name == "consumed_inputs",
+                            sformat("graphs cannot say its attribute {}", name));
     }
-    express_if(rule.takes_integers || is_floating(type_in_graphs(input(0))),
-               "on integers ONNX wraps and truncates, where graphs saturate and round");
+    require_expressible(rule.takes_integers || is_floating(type_in_graphs(input(0))),
+                        "on integers ONNX wraps and truncates, where graphs saturate and round");
     rule.lower(*this);
     for (const std::string& output : next.outputs) {
-        express_if(output.empty() || made_.contains(output), "graphs cannot give one of its further outputs");
+        require_expressible(output.empty() || made_.contains(output),
+                            "graphs cannot give one of its further outputs");
     }
 }
 
@@ -81,7 +82,7 @@ std::size_t OnnxLowering::axis(std::int64_t signed_axis) const {
 
 std::vector<double> OnnxLowering::setting(std::size_t index, std::string_view what) const {
     const auto numbers = input(index).numbers();
-    express_if(numbers.has_value(), sformat("only a run gives its {}", what));
+    require_expressible(numbers.has_value(), sformat("only a run gives its {}", what));
     return *numbers;
 }
 
@@ -114,7 +115,7 @@ Uid OnnxLowering::read_as(std::size_t index, const std::string& name, Shape view
 }
 
 Uid OnnxLowering::read_nibbles(std::size_t index, const std::string& name, Shape view) {
-    express_if(!with_golden_data_, "golden data has a byte for each int4");
+    require_expressible(!with_golden_data_, "golden data has a byte for each int4");
     view.type = DataType::Int4;
     view.strides = view.strides.empty() ? packed_strides(view.dims) : view.strides;
     return bind(index, name, view);
@@ -126,8 +127,8 @@ Uid OnnxLowering::bind(std::size_t index, const std::string& name, const Shape& 
     for (const auto* known : {&made_, &inputs_.tensors}) {
         if (const auto found = known->find(key); found != known->end()) {
             const Tensor& tensor = builder[found->second];
-            express_if(tensor.dims == view.dims && tensor.strides == view.strides,
-                       "graphs cannot see one tensor in two shapes");
+            require_expressible(tensor.dims == view.dims && tensor.strides == view.strides,
+                                "graphs cannot see one tensor in two shapes");
             return found->second;
         }
     }
@@ -166,7 +167,8 @@ std::optional<double> OnnxLowering::zero_point(std::size_t index) {
 void OnnxLowering::fix(std::size_t index, double value) {
     const OnnxValue& own = input(index);
     const std::vector<double> values(product(*own.dims), value);
-    express_if(own.numbers().value_or(values) == values, "its sequences are not all of their full length");
+    require_expressible(own.numbers().value_or(values) == values,
+                        "its sequences are not all of their full length");
     std::string& bytes = inputs_.fixed_inputs[node_->inputs[index]];
     bytes.resize(values.size() * element_size(type_in_graphs(own)));
     encode(own.type(), values, std::as_writable_bytes(std::span(bytes)).data(), 1);
@@ -180,18 +182,18 @@ void OnnxLowering::give(Uid uid, std::size_t index, const Dims& strides) {
     if (builder[uid].element_count() != product(*value.dims)) {
         throw Error(sformat("its result is {}, not {}", describe(builder[uid].dims), describe(*value.dims)));
     }
-    express_if(builder[uid].is_virtual || builder.is_written(uid), "an output is one of its inputs");
+    require_expressible(builder[uid].is_virtual || builder.is_written(uid), "an output is one of its inputs");
     builder[uid].type = type_in_graphs(value);
     builder[uid].strides = strides.empty() ? packed_strides(builder[uid].dims) : strides;
     made_[node_->outputs[index]] = uid;
 }
 
 const OnnxValue& OnnxLowering::expected(const std::string& output) const {
-    express_if(model.expected.contains(output), "the test has no data for an output");
+    require_expressible(model.expected.contains(output), "the test has no data for an output");
     const OnnxValue& stored = model.expected.at(output);
-    express_if(!has_any(stored, [](double x) { return std::isnan(x); }) || has_non_finite_input_ ||
-                   can_leave_its_domain(*node_),
-               "its test data holds a NaN that its inputs do not account for");
+    require_expressible(!has_any(stored, [](double x) { return std::isnan(x); }) || has_non_finite_input_ ||
+                            can_leave_its_domain(*node_),
+                        "its test data holds a NaN that its inputs do not account for");
     return stored;
 }
 
@@ -213,13 +215,13 @@ Candidate OnnxLowering::finish(const OnnxExcerpt& excerpt) {
     for (const auto& [name, uid] : inputs_.tensors) {
         if (std::ranges::find(reads, name) == reads.end()) {
             const auto numbers = model[name].numbers();
-            express_if(numbers && builder[uid].strides == packed_strides(builder[uid].dims),
-                       "it reads a constant that was not worked out");
+            require_expressible(numbers && builder[uid].strides == packed_strides(builder[uid].dims),
+                                "it reads a constant that was not worked out");
             builder.fill_with(uid, *numbers);
         }
     }
     for (const std::string& name : excerpt.outputs) {
-        express_if(made_.contains(name), "an output is constant");
+        require_expressible(made_.contains(name), "an output is constant");
         const Uid uid = binding.tensors[name] = made_.at(name);
         builder.output(uid, "y", {builder[uid].type, builder[uid].dims, builder[uid].strides});
         if (with_golden_data_) {

@@ -20,14 +20,14 @@ public:
     OnnxLowering(const ShapedModel& source, bool with_golden_data)
         : model(source), with_golden_data_(with_golden_data) {}
 
-    // In the order in which they run.
+    // Add the nodes in the order in which they run.
     void add(const OnnxNode& next);
     // A DequantizeLinear that only later nodes read. Each sees the integers under the dims that it needs.
     void defer(const OnnxNode& dequantize) { deferred_[dequantize.outputs.at(0)] = &dequantize; }
     // `excerpt` is the model's own nodes that those stand for.
     Candidate finish(const OnnxExcerpt& excerpt);
 
-    // The same with no case around it, for all that a node gives.
+    // Lowers a node and all of its outputs, without making a case.
     OnnxMeaning meaning_of(const OnnxNode& only);
 
     // The rest is for the rules, and is about the node being added.
@@ -48,7 +48,7 @@ public:
     Uid read(std::size_t index, const std::string& name) {
         return read_as(index, name, {.dims = dims(index)});
     }
-    // With leading axes of 1 up to the rank of the result.
+    // Adds leading axes of 1, up to the rank of the result.
     Uid read_broadcast(std::size_t index, const std::string& name);
     // The same elements under other dims or strides, which only an input of the graph can be.
     Uid read_as(std::size_t index, const std::string& name, Shape view);
@@ -91,7 +91,7 @@ struct OnnxRule {
 
 using OnnxRules = std::map<std::string_view, OnnxRule>;
 
-// By op.
+// Each table maps an ONNX op to its rule.
 const OnnxRules& elementwise_rules();
 const OnnxRules& layer_rules();
 const OnnxRules& norm_rules();

@@ -39,7 +39,7 @@ public:
     // Empty unless it is a constant whose values are known.
     std::vector<double> numbers(const std::string& name) const;
     std::optional<double> scalar(const std::string& name) const;
-    // As nearly as its type can.
+    // Ignores differences that the constant's type cannot hold.
     bool holds(const std::string& name, double number) const;
     // The other operand, if the node multiplies by this number.
     std::optional<std::string> multiplicand(const OnnxNode* node, double factor) const;

@@ -18,7 +18,8 @@ void transpose(OnnxLowering& to) {
     const Dims strides = packed_strides(to.dims(0));
     const Dims order = to.node().integers("perm");
     Shape view{.dims = to.result_dims(), .strides = {strides.rbegin(), strides.rend()}};
-    express_if(view.dims.size() == strides.size() && order.size() <= strides.size(), "its ranks differ");
+    require_expressible(view.dims.size() == strides.size() && order.size() <= strides.size(),
+                        "its ranks differ");
     for (std::size_t axis = 0; axis < order.size(); ++axis) {
         view.strides[axis] = strides[to.axis(order[axis])];
     }
@@ -33,8 +34,8 @@ void expand(OnnxLowering& to) {
 
 void gather(OnnxLowering& to) {
     const std::vector<double> known = to.input(1).numbers().value_or(std::vector<double>());
-    express_if(std::ranges::none_of(known, [](double index) { return index < 0; }),
-               "graphs have no negative indices");
+    require_expressible(std::ranges::none_of(known, [](double index) { return index < 0; }),
+                        "graphs have no negative indices");
     const auto axis = static_cast<std::int64_t>(to.axis(to.node().integer("axis", 0)));
     const Uid x = to.read(0, "x");
     to.give(to.builder.gather(x, to.read(1, "indices"), axis));

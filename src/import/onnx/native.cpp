@@ -25,8 +25,9 @@ public:
                 rename(*body);
             }
             const auto* encoded = std::get_if<onnx::EncodedAttribute>(&attribute.value);
-            express_if(encoded == nullptr || !encoded->bytes.empty(),
-                       "an attribute holds data that may be learned, and that nothing can stand in for");
+            require_expressible(
+                encoded == nullptr || !encoded->bytes.empty(),
+                "an attribute holds data that may be learned, and that nothing can stand in for");
         }
         std::ranges::transform(node.outputs, node.outputs.begin(), std::ref(*this));
     }
@@ -53,9 +54,9 @@ private:
 
 const OnnxValue& holdable(const ShapedModel& model, const std::string& name) {
     const OnnxValue& value = model[name];
-    express_if(value.element != onnx::Type::String, "graphs have no string tensors");
-    express_if(onnx::bits_of(value.element) > 0, "an input is no tensor, or its type is not known");
-    express_if(value.dims.has_value(), "the shapes of its inputs are not known until it runs");
+    require_expressible(value.element != onnx::Type::String, "graphs have no string tensors");
+    require_expressible(onnx::bits_of(value.element) > 0, "an input is no tensor, or its type is not known");
+    require_expressible(value.dims.has_value(), "the shapes of its inputs are not known until it runs");
     return value;
 }
 
@@ -194,8 +195,8 @@ void add_native_form(CaseBuilder& builder, const ShapedModel& model, const OnnxE
         const bool is_fixed = binding.fixed_inputs.contains(name);
         if (!tensor.uid && product(*value.dims) > 0) {
             tensor.bytes = is_fixed ? binding.fixed_inputs.at(name) : value.bytes;
-            express_if(tensor.bytes && tensor.bytes->size() <= most_written_bytes,
-                       "only a run gives one of its settings");
+            require_expressible(tensor.bytes && tensor.bytes->size() <= most_written_bytes,
+                                "only a run gives one of its settings");
         }
         tensor.axis_names = excerpt.is_whole ? value.axis_names : renamed_axes(value, axis_renamer);
         const bool is_constant = !is_fixed && (tensor.uid ? value.is_weight : value.is_constant);
@@ -252,7 +253,7 @@ Candidate opaque_case(const ShapedModel& model, const OnnxExcerpt& excerpt, cons
         const bool varies =
             !with_golden_data && (excerpt.is_whole ? value.follows_example : value.has_example_dims);
         const bool fits_a_tensor = value.dims && !varies && onnx::bits_of(value.element) > 0;
-        express_if(fits_a_tensor || !with_golden_data, "graphs cannot hold one of its outputs");
+        require_expressible(fits_a_tensor || !with_golden_data, "graphs cannot hold one of its outputs");
         if (fits_a_tensor && product(*value.dims) > 0) {
             const Uid uid = binding.tensors[name] = writes.emplace_back(
                 builder.input(excerpt.is_whole ? as_label(value.own_name) : "y", shape_holding(value)));

@@ -12,10 +12,10 @@ double epsilon_of(const OnnxLowering& to) {
 
 void batch_normalization(OnnxLowering& to) {
     const OnnxNode& node = to.node();
-    express_if(
+    require_expressible(
         node.integer("training_mode", 0) == 0 && node.integer("is_test", to.model.opset() < 7 ? 0 : 1) != 0,
         "in training, its running variance is the biased one");
-    express_if(node.integer("spatial", 1) != 0, "graphs have no per-activation batchnorm");
+    require_expressible(node.integer("spatial", 1) != 0, "graphs have no per-activation batchnorm");
     const Shape channels{.dims = per_channel(to.dims(0))};
     const Uid x = to.read(0, "x");
     const Uid scale = to.read_as(1, "scale", channels);
@@ -59,8 +59,9 @@ Shape row_of(const OnnxLowering& to, std::size_t axis) {
     Shape row{to.input(1).type(), to.dims(0)};
     std::fill_n(row.dims.begin(), axis, 1);
     for (const std::size_t index : {1, 2}) {
-        express_if(!to.node().has_input(index) || with_rank(to.dims(index), row.dims.size()) == row.dims,
-                   "its scale or bias is broadcast");
+        require_expressible(
+            !to.node().has_input(index) || with_rank(to.dims(index), row.dims.size()) == row.dims,
+            "its scale or bias is broadcast");
     }
     return row;
 }
@@ -73,7 +74,7 @@ void layer_normalization(OnnxLowering& to) {
     const Uid bias =
         to.node().has_input(2) ? to.read_as(2, "bias", row) : to.builder.constant("bias", 0, row);
     const bool gives_statistics = to.gives(1) || to.gives(2);
-    express_if(to.gives(1) == to.gives(2), "graphs give both of its statistics, or neither");
+    require_expressible(to.gives(1) == to.gives(2), "graphs give both of its statistics, or neither");
     const auto result =
         to.builder.layernorm(x, scale, bias, epsilon_of(to), row.dims.size() - axis, gives_statistics);
     to.give(result.y);
@@ -86,7 +87,7 @@ void layer_normalization(OnnxLowering& to) {
 // A pattern may have no scale.
 void rms_normalization(OnnxLowering& to) {
     const std::size_t axis = to.axis(to.node().integer("axis", -1));
-    express_if(axis > 0, "graphs do not normalise over the first axis");
+    require_expressible(axis > 0, "graphs do not normalise over the first axis");
     const Uid x = to.read(0, "x");
     const Uid scale =
         to.node().has_input(1)

@@ -33,19 +33,20 @@ Uid read_parameter(OnnxLowering& to, std::size_t index, const char* name, const 
     const std::int64_t block_size = to.node().integer("block_size", 0);
     Dims dims(view.dims.size(), 1);
     if (product(to.dims(index)) > 1) {
-        express_if(axis >= 0 && axis < std::ssize(x), "its axis is out of range");
+        require_expressible(axis >= 0 && axis < std::ssize(x), "its axis is out of range");
         const Dims strides = view.strides.empty() ? packed_strides(view.dims) : view.strides;
         for (std::size_t own = 0; own < dims.size(); ++own) {
             dims[own] = view.dims[own] == x[axis] && strides[own] == packed_strides(x)[axis] ? x[axis] : 1;
         }
     }
     if (block_size > 0) {
-        express_if(with_rank(x, dims.size()) == view.dims &&
-                       (view.strides.empty() || view.strides == packed_strides(view.dims)),
-                   "its blocks are read in another shape");
+        require_expressible(with_rank(x, dims.size()) == view.dims &&
+                                (view.strides.empty() || view.strides == packed_strides(view.dims)),
+                            "its blocks are read in another shape");
         dims = with_rank(to.dims(index), dims.size());
     }
-    express_if(product(dims) == product(to.dims(index)), "its scales or zero points vary in another way");
+    require_expressible(product(dims) == product(to.dims(index)),
+                        "its scales or zero points vary in another way");
     const Uid numbers = read_integers(to, index, name, {.dims = dims});
     fill(numbers);
     if (block_size == 0 || product(dims) == 1) {
@@ -133,7 +134,7 @@ void dequantize(OnnxLowering& to) {
 }
 
 void quantize(OnnxLowering& to) {
-    express_if(to.node().integer("saturate", 1) != 0, "graphs always saturate");
+    require_expressible(to.node().integer("saturate", 1) != 0, "graphs always saturate");
     const Uid x = to.read(0, "x");
     const Quantised result{0, 1, 2, to.node().integer("axis", 1)};
     // With the zero point at the type's low end, every negative number would saturate.
@@ -158,7 +159,7 @@ void quantize_dynamically(OnnxLowering& to) {
     const Uid scale = builder.pointwise(Div, {range, builder.constant_like("steps", steps, x)});
     const Uid zero_point = builder.pointwise(Div, {below, scale});
     const Uid y = builder.pointwise(Add, {builder.pointwise(Div, {x, scale}), zero_point});
-    express_if(to.gives(2), "its zero point is not used");
+    require_expressible(to.gives(2), "its zero point is not used");
     to.give(y);
     to.give(scale, 1);
     to.give(zero_point, 2);
@@ -173,8 +174,8 @@ Uid product_of(OnnxLowering& to, const Quantised& a, const Quantised& b) {
 
 Uid convolution_of(OnnxLowering& to, const Quantised& x, const Quantised& w) {
     // ONNX Runtime takes a filter's zero points only if they are all equal.
-    express_if(known_zero_point(to, w) || product(to.dims(w.zero_point)) == 1,
-               "its filter has several zero points");
+    require_expressible(known_zero_point(to, w) || product(to.dims(w.zero_point)) == 1,
+                        "its filter has several zero points");
     const Window window = convolution_window(to.node(), to.dims(x.x), to.dims(w.x), to.result_dims());
     const Uid image = dequantised(to, x, "x", {.dims = to.dims(x.x)});
     return to.builder.convolution(op::Convolution::Direction::Forward, image,
@@ -198,7 +199,7 @@ void integer_matmul_to_float(OnnxLowering& to) {
 }
 
 void require_scalar(const OnnxLowering& to, std::size_t index) {
-    express_if(product(to.dims(index)) == 1, "its scales or zero points vary in another way");
+    require_expressible(product(to.dims(index)) == 1, "its scales or zero points vary in another way");
 }
 
 void linear_matmul(OnnxLowering& to) {
@@ -241,10 +242,11 @@ void matmul_in_four_bits(OnnxLowering& to) {
     const std::int64_t columns = node.integer("N", 0);
     const std::int64_t block_size = node.integer("block_size", 0);
     const std::int64_t accuracy = node.integer("accuracy_level", 0);
-    express_if(node.integer("bits", 4) == 4 && block_size > 0 && rows % block_size == 0 &&
-                   !node.has_input(4) && (!node.has_input(3) || to.input(3).element == onnx::Type::UInt8) &&
-                   (accuracy <= 1 || accuracy == in_int8),
-               "its form of weights or its accuracy is not imported");
+    require_expressible(node.integer("bits", 4) == 4 && block_size > 0 && rows % block_size == 0 &&
+                            !node.has_input(4) &&
+                            (!node.has_input(3) || to.input(3).element == onnx::Type::UInt8) &&
+                            (accuracy <= 1 || accuracy == in_int8),
+                        "its form of weights or its accuracy is not imported");
     const std::size_t rank = std::max<std::size_t>(to.dims(0).size(), 2);
     const auto by_columns = [&](std::int64_t length, std::int64_t step) {
         Shape shape{.dims = with_rank({length, columns}, rank), .strides = Dims(rank - 2, step * columns)};

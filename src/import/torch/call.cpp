@@ -43,9 +43,9 @@ Shape TorchCall::result(std::size_t index) const {
 Shape TorchCall::shape_of(const std::string& name) const {
     const onnx::Tensor& tensor = values_.at(name);
     Shape shape{onnx::data_type_of(tensor.type), *tensor.dims, tensor.strides};
-    express_if(shape.type != DataType::Unset,
-               sformat("graphs have no {}", native::torch_name_of(tensor.type)));
-    express_if(product(shape.dims) > 0, "a tensor is empty");
+    require_expressible(shape.type != DataType::Unset,
+                        sformat("graphs have no {}", native::torch_name_of(tensor.type)));
+    require_expressible(product(shape.dims) > 0, "a tensor is empty");
     return raised_to_rank(std::move(shape), 1);
 }
 

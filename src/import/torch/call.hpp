@@ -78,7 +78,7 @@ private:
 
 // A vector as one axis of a tensor of that rank.
 Shape along_axis(const Shape& vector, std::size_t axis, std::size_t rank);
-// With leading axes of 1.
+// Adds leading axes of 1.
 Shape raised_to_rank(Shape shape, std::size_t rank);
 
 // By the op's name. Each throws Inexpressible for a call that no graph says exactly.
@@ -88,7 +88,7 @@ const TorchRules& torch_layer_rules();
 const TorchRules& torch_norm_rules();
 const TorchRules& torch_pointwise_rules();
 
-// By whichever rule there is. They borrow the call.
+// Applies the rule for the call's op. The results refer to the call.
 TorchLowerings lower(const TorchCall& call);
 
 // Whether the op's results hold only elements of its operands, and constants.

@@ -29,7 +29,7 @@ std::string bound_form(onnx::Model form, TorchLowering& lowering) {
     for (const auto& [uid, name] : lowering.values) {
         auto& list = lowering.is_written(uid) ? form.graph.outputs : form.graph.inputs;
         const auto value = std::ranges::find(list, name, &onnx::Tensor::name);
-        express_if(value != list.end(), no_equivalent);
+        require_expressible(value != list.end(), no_equivalent);
         bind(*value, lowering[uid]);
     }
     std::erase_if(form.graph.outputs, [](const onnx::Tensor& output) { return !output.uid; });
@@ -38,7 +38,8 @@ std::string bound_form(onnx::Model form, TorchLowering& lowering) {
 
 Uid add_tensor_for(CaseBuilder& builder, onnx::Tensor& value, const std::string& name) {
     const DataType type = onnx::data_type_of(value.type);
-    express_if(type != DataType::Unset, sformat("graphs have no {}", native::torch_name_of(value.type)));
+    require_expressible(type != DataType::Unset,
+                        sformat("graphs have no {}", native::torch_name_of(value.type)));
     return *(value.uid = builder.input(name, raised_to_rank({type, *value.dims, value.strides}, 1)));
 }
 

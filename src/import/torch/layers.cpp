@@ -24,8 +24,9 @@ auto matmul(const char* left, const char* right) {
         const Uid a = builder.read("a", left);
         Uid sum = builder.matmul(a, builder.read("b", right));
         if (call.has("beta")) {
-            express_if(call.is_number("alpha") && call.number("alpha") == 1 && call.number("beta") == 1,
-                       "its alpha or beta is not 1");
+            require_expressible(
+                call.is_number("alpha") && call.number("alpha") == 1 && call.number("beta") == 1,
+                "its alpha or beta is not 1");
             sum =
                 with_addend(builder, sum, "self", raised_to_rank(call.shape("self"), c.dims.size()), c.type);
         }
@@ -34,7 +35,7 @@ auto matmul(const char* left, const char* right) {
 }
 
 std::size_t spatial_axes(const Shape& image) {
-    express_if(image.dims.size() >= 3, "its image has no batch");
+    require_expressible(image.dims.size() >= 3, "its image has no batch");
     return image.dims.size() - 2;
 }
 
@@ -42,7 +43,8 @@ std::size_t spatial_axes(const Shape& image) {
 Window window_of(const TorchCall& call, const Shape& x, const Shape& y) {
     const Dims filter = call.shape("weight").dims;
     const std::size_t axes = spatial_axes(x);
-    express_if(filter.size() == x.dims.size() && y.dims.size() == x.dims.size(), "its image has no batch");
+    require_expressible(filter.size() == x.dims.size() && y.dims.size() == x.dims.size(),
+                        "its image has no batch");
     const Dims padding = call.for_each_axis("padding", axes);
     Window window{Dims(filter.begin() + 2, filter.end()), call.for_each_axis("stride", axes),
                   call.for_each_axis("dilation", axes), padding, padding};
@@ -104,11 +106,11 @@ Graphs convolution_backward(const TorchCall& call) {
 
 // An adaptive pooling has windows of one size only if they divide the image.
 Window pooling_window(const TorchCall& call, const Shape& x, const Shape& y, std::size_t axes) {
-    express_if(spatial_axes(x) == axes && spatial_axes(y) == axes, "its image has no batch");
+    require_expressible(spatial_axes(x) == axes && spatial_axes(y) == axes, "its image has no batch");
     Window window{.dilation = Dims(axes, 1), .pre_padding = Dims(axes, 0), .post_padding = Dims(axes, 0)};
     if (!call.has("kernel_size")) {
         for (std::size_t axis = 2; axis < axes + 2; ++axis) {
-            express_if(x.dims[axis] % y.dims[axis] == 0, "its windows differ in size");
+            require_expressible(x.dims[axis] % y.dims[axis] == 0, "its windows differ in size");
             window.size.push_back(x.dims[axis] / y.dims[axis]);
         }
         window.stride = window.size;
@@ -133,11 +135,11 @@ auto pooling(std::size_t axes) {
         const Window window = pooling_window(call, x, y, axes);
         Pooling mode = call.name().starts_with("max") ? Pooling::MaxPool : Pooling::AvgExcludePadding;
         if (call.has("count_include_pad") && call["count_include_pad"].boolean()) {
-            express_if(window.pre_padding == window.post_padding,
-                       "its last window counts only some of its padding");
+            require_expressible(window.pre_padding == window.post_padding,
+                                "its last window counts only some of its padding");
             mode = Pooling::AvgIncludePadding;
         }
-        express_if(!call.has("divisor_override"), "it has a divisor of its own");
+        require_expressible(!call.has("divisor_override"), "it has a divisor of its own");
         TorchLowering builder(call);
         if (!is_backward) {
             return {builder.giving(builder.pooling(mode, builder.read("x", "self"), window, y))};
@@ -170,15 +172,15 @@ auto reduction(Reducing mode) {
 // With an axis, max and min also give indices.
 auto extreme(Reducing mode) {
     return [=](const TorchCall& call) {
-        express_if(!call.has("dim") && !call.has("other"), no_equivalent);
+        require_expressible(!call.has("dim") && !call.has("other"), no_equivalent);
         return reduced(call, mode);
     };
 }
 
 Graphs vector_norm(const TorchCall& call) {
     const double order = call.number("ord");
-    express_if(order == 1 || order == 2 || order == std::numeric_limits<double>::infinity(),
-               "its order is not 1, 2 or infinity");
+    require_expressible(order == 1 || order == 2 || order == std::numeric_limits<double>::infinity(),
+                        "its order is not 1, 2 or infinity");
     return reduced(call, order == 1 ? Reducing::Norm1 : (order == 2 ? Reducing::Norm2 : Reducing::Amax));
 }
 
@@ -189,7 +191,7 @@ auto lookup(const char* table, const char* indices) {
         const std::size_t axis =
             call.has("dim") ? TorchCall::axis(call["dim"].integer(), builder[x].rank()) : 0;
         const Uid y = builder.gather(x, builder.read("indices", indices), static_cast<std::int64_t>(axis));
-        express_if(builder[y].dims == call.result().dims, only_moves_data);
+        require_expressible(builder[y].dims == call.result().dims, only_moves_data);
         return {builder.giving(y)};
     };
 }
@@ -197,8 +199,8 @@ auto lookup(const char* table, const char* indices) {
 // Both directions have the forward call's arguments.
 Graphs attention(const TorchCall& call) {
     constexpr std::size_t rank = 4;
-    express_if(call.shape("query").dims.size() <= rank, "its tensors have more than four axes");
-    express_if(call.number("dropout_p") == 0, "it draws random numbers");
+    require_expressible(call.shape("query").dims.size() <= rank, "its tensors have more than four axes");
+    require_expressible(call.number("dropout_p") == 0, "it draws random numbers");
     const auto shape = [&](const char* argument) { return raised_to_rank(call.shape(argument), rank); };
     const DataType type = call.shape("query").type;
     TorchLowering builder(call);

@@ -24,11 +24,12 @@ TorchLowering with_input_gradient(TorchLowering& builder, const TorchCall& call,
 TorchLowerings batch_norm(const TorchCall& call) {
     TorchLowering builder(call);
     const Uid x = builder.read("x", "input");
-    express_if(builder[x].rank() >= 2, "its input has no channels");
+    require_expressible(builder[x].rank() >= 2, "its input has no channels");
     const Dims channels = per_channel(builder[x].dims);
     const Uid scale = parameter(builder, call, "weight", channels);
     if (call.has("grad_output")) {
-        express_if(call["training"].boolean(), "graphs have no gradient of a batchnorm that does not train");
+        require_expressible(call["training"].boolean(),
+                            "graphs have no gradient of a batchnorm that does not train");
         const Uid dy = builder.read("dy", "grad_output");
         return {with_input_gradient(builder, call, builder.batchnorm_backward(dy, x, scale, true))};
     }
@@ -96,7 +97,7 @@ TorchLowerings rms_norm(const TorchCall& call) {
 
 TorchLowerings group_norm(const TorchCall& call) {
     const Shape input = call.shape("input");
-    express_if(input.dims.size() >= 2, "its input has no channels");
+    require_expressible(input.dims.size() >= 2, "its input has no channels");
     const bool has_channels_last = input.strides != packed_strides(input.dims) && input.strides[1] == 1;
     Shape view = in_groups(input.dims[0], input.dims[1], product(input.dims),
                            call[call.has("group") ? "group" : "num_groups"].integer(), has_channels_last);

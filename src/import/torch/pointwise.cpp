@@ -64,7 +64,7 @@ private:
         if (own == common || own == DataType::Boolean || element_size(own) < element_size(common)) {
             return operand;
         }
-        express_if(is_floating(result), "its operands differ in type");
+        require_expressible(is_floating(result), "its operands differ in type");
         return builder_.maybe_narrowed(operand, result);
     }
 
@@ -75,7 +75,7 @@ private:
 
 auto plain(PointwiseMode mode, const std::vector<const char*>& arguments) {
     return [=](const TorchCall& call) {
-        express_if(!call.has("rounding_mode"), "it rounds its quotient");
+        require_expressible(!call.has("rounding_mode"), "it rounds its quotient");
         Formula formula(call);
         std::vector<Uid> operands;
         operands.reserve(arguments.size());
@@ -119,7 +119,7 @@ TorchLowerings interpolation(const TorchCall& call) {
 
 TorchLowerings power(const TorchCall& call) {
     using enum PointwiseMode;
-    express_if(call.is_tensor("self") && call.is_number("exponent"), no_equivalent);
+    require_expressible(call.is_tensor("self") && call.is_number("exponent"), no_equivalent);
     const double exponent = call.number("exponent");
     static const std::map<double, PointwiseMode> modes{
         {-1, Reciprocal}, {-0.5, Rsqrt}, {0.5, Sqrt}, {1, Identity}};
@@ -128,15 +128,15 @@ TorchLowerings power(const TorchCall& call) {
     if (exponent == 2 || exponent == 3) {
         return formula.giving(formula(Mul, {exponent == 2 ? x : formula.step(Mul, {x, x}), x}));
     }
-    express_if(modes.contains(exponent), "its exponent is not -1, -0.5, 0.5, 1, 2 or 3");
+    require_expressible(modes.contains(exponent), "its exponent is not -1, -0.5, 0.5, 1, 2 or 3");
     return formula.giving(formula(modes.at(exponent), {x}));
 }
 
 TorchLowerings conversion(const TorchCall& call) {
     const DataType from = call.shape("self").type;
     const DataType to = call.result().type;
-    express_if(from != to, only_moves_data);
-    express_if(is_floating(to), "PyTorch truncates and wraps, where a graph may round and saturate");
+    require_expressible(from != to, only_moves_data);
+    require_expressible(is_floating(to), "PyTorch truncates and wraps, where a graph may round and saturate");
     Formula formula(call);
     return formula.giving(formula(PointwiseMode::Identity, {formula.unconverted("self")}));
 }
@@ -144,7 +144,7 @@ TorchLowerings conversion(const TorchCall& call) {
 // The settings of each activation, in either direction, by the names of its arguments.
 op::PointwiseSettings settings_of(const TorchCall& call) {
     const auto setting = [&](const char* argument) {
-        express_if(!call.is_tensor(argument), "its limit is a tensor");
+        require_expressible(!call.is_tensor(argument), "its limit is a tensor");
         return call.has(argument) ? std::optional(static_cast<float>(call.number(argument))) : std::nullopt;
     };
     const char* low = call.has("min") ? "min" : "min_val";
@@ -161,12 +161,14 @@ op::PointwiseSettings settings_of(const TorchCall& call) {
     if ((call.name().starts_with("clamp") || call.has(low)) && !settings.relu_lower_clip) {
         settings.relu_lower_clip = std::numeric_limits<float>::lowest();
     }
-    express_if(setting("scale").value_or(1) == 1 && setting("input_scale").value_or(1) == 1, "it is scaled");
+    require_expressible(setting("scale").value_or(1) == 1 && setting("input_scale").value_or(1) == 1,
+                        "it is scaled");
     // Past its threshold, PyTorch's softplus is its operand. Only a float hides that.
-    express_if(!call.name().starts_with("softplus") ||
-                   (setting("threshold") >= 20 && call.result().type != DataType::Double),
-               "it has a threshold");
-    express_if(call.name() != "threshold_backward" || setting("threshold") == 0, "its threshold is not 0");
+    require_expressible(!call.name().starts_with("softplus") ||
+                            (setting("threshold") >= 20 && call.result().type != DataType::Double),
+                        "it has a threshold");
+    require_expressible(call.name() != "threshold_backward" || setting("threshold") == 0,
+                        "its threshold is not 0");
     return settings;
 }
 

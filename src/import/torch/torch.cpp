@@ -61,7 +61,7 @@ void add_op(const json::Value& source, const onnx::Model& form, std::uint64_t co
     try {
         made = cases_in_our_ops(form);
     } catch (const Error&) {
-        express_if(!call.node.op.starts_with("autograd."), no_equivalent);
+        require_expressible(!call.node.op.starts_with("autograd."), no_equivalent);
         made = {as_program(source, form, "Torch" + camel_case(plain_name(call.name())))};
         const std::optional<double> arithmetic = arithmetic_of(call, values, source.flag("is_pointwise"));
         made.front().arithmetic = arithmetic.value_or(made.front().arithmetic);
@@ -90,7 +90,7 @@ void add_torch_call(const json::Value& source, std::uint64_t count, Findings& fi
     }
     try {
         const onnx::Model form = native::parse_torch(source["form"]);
-        express_if(!form.graph.nodes.empty(), "it has no op");
+        require_expressible(!form.graph.nodes.empty(), "it has no op");
         if (is_region) {
             add_region(source, form, findings);
         } else {

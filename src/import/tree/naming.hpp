@@ -8,7 +8,7 @@ namespace claimgate::importing {
 
 // Letters, digits and `_` from any text, fit for a folder's name and a case's id on every platform.
 std::string plain_name(std::string_view text);
-// Of "log_softmax", that is "LogSoftmax".
+// Turns "log_softmax" into "LogSoftmax".
 std::string camel_case(std::string_view words);
 
 // The ops of a graph in a row, such as "ConvolutionFwdAddRelu"; or `label`, if they are many.

@@ -23,7 +23,7 @@ public:
         changes_.push_back({write.folder});
     }
 
-    void take_back() const {
+    void roll_back() const {
         for (const auto& [path, old_content] : std::views::reverse(changes_)) {
             if (old_content) {
                 replace_file(path, *old_content);
@@ -70,10 +70,10 @@ void write_all(const std::vector<FolderWrite>& writes) {
             journal.write(write);
         }
     } catch (const fs::filesystem_error& failure) {
-        journal.take_back();
+        journal.roll_back();
         throw Error({failure.path1().string()}, "cannot write: " + failure.code().message());
     } catch (...) {
-        journal.take_back();
+        journal.roll_back();
         throw;
     }
     for (const FolderWrite& write : writes) {

@@ -73,7 +73,7 @@ public:
              Marker marker = Marker::Lowest);
     ~Comparer();
 
-    // From any thread.
+    // Any thread may call this.
     void add(Uid uid, const Box& box, const Array& expected);
     // Throws an Error if the tiles did not cover the outputs, unless they were a sample.
     Comparison finish(bool is_sample = false) const;
@@ -83,7 +83,7 @@ private:
     std::map<Uid, std::unique_ptr<Output>> outputs_;
 };
 
-// The same, of whole arrays.
+// Compares whole arrays instead of tiles.
 Comparison compare(const Graph& graph, const Arrays& expected, const TensorViews& outputs,
                    const Tolerances& tolerances = {}, Marker marker = Marker::Lowest);
 

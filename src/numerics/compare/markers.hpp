@@ -13,7 +13,7 @@ namespace claimgate::numerics {
 enum class Marker { Lowest, Largest };
 
 bool has_spare_nan(DataType type);
-// Those that the graph's outputs need.
+// The markers that the graph's outputs need. Each takes one run.
 std::vector<Marker> markers_for(const Graph& graph);
 
 void mark_unwritten(DataType type, Marker marker, std::span<std::byte> bytes);

@@ -20,7 +20,7 @@ inline constexpr std::uint64_t default_seed = 42;
 void draw_inputs(const Graph& graph, std::uint64_t seed, const Fills& fills, const Settings& settings,
                  const TensorSpans& buffers, const std::set<Uid>& given = {});
 
-// The same, into new buffers.
+// Draws the inputs into new buffers.
 TensorData make_inputs(const Graph& graph, std::uint64_t seed = default_seed, const Fills& fills = {},
                        const Settings& settings = {});
 
@@ -28,7 +28,7 @@ TensorData make_inputs(const Graph& graph, std::uint64_t seed = default_seed, co
 // shows only by computing it, which is done if the graph has a quick reference.
 void check_inputs(const Graph& graph, std::uint64_t seed, const Fills& fills);
 
-// For an input whose role asks for nothing else.
+// The default fill, for an input whose role asks for no other.
 UniformFill fill_for(DataType type);
 
 // Fills views from their owners, and replaces the inputs that a forward pass would have saved for a backward

@@ -238,9 +238,9 @@ Repeats exact_repeats(const Graph& graph, std::uint64_t seed, const EngineArithm
 }
 
 bool has_exact_pass(const Graph& graph) {
-    const auto is_tame = [&](const Node& node) { return traits_of(graph, node).on_integers.is_tame; };
+    const auto stays_small = [&](const Node& node) { return traits_of(graph, node).on_integers.stays_small; };
     return std::ranges::any_of(graph.nodes, [&](const Node& node) { return makes_sums(graph, node); }) &&
-           std::ranges::all_of(graph.nodes, is_tame) && !missing_feature(graph);
+           std::ranges::all_of(graph.nodes, stays_small) && !missing_feature(graph);
 }
 
 int exact_rounds(const Graph& graph, const EngineArithmetic& engine) {

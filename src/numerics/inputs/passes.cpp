@@ -108,7 +108,7 @@ std::vector<InputSet> input_sets(const Graph& graph, std::uint64_t seed, const F
     return sets;
 }
 
-void forget_what_overflows(DataType type, Pass pass, Array& expected) {
+void exclude_overflowing_elements(DataType type, Pass pass, Array& expected) {
     // Libraries differ on whether a narrow float saturates, so only one pass asks for that. Past the range of
     // a wider type, one kernel overflows and another does not.
     const bool saturates = must_saturate(type) && (pass == Pass::FullRange || !is_floating(type));

@@ -28,6 +28,6 @@ void generate(const Tensor& tensor, const Draw& draw, const Random& random, std:
 
 // A pass that is meant to stay finite may still overflow somewhere, and then kernels rightly differ. This
 // leaves such elements unjudged.
-void forget_what_overflows(DataType type, Pass pass, Array& expected);
+void exclude_overflowing_elements(DataType type, Pass pass, Array& expected);
 
 }  // namespace claimgate::numerics

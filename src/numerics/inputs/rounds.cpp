@@ -93,16 +93,16 @@ private:
         double gain = 1;
         while (writer_of_.contains(uid)) {
             const Stress& writer = stresses_[writer_of_.at(uid)];
-            if (writer.carriers.empty()) {
+            if (writer.pass_through_inputs.empty()) {
                 return std::nullopt;
             }
             // An addend as large as the result, such as a residual, carries any pattern whole.
-            const auto whole = std::ranges::find_if(writer.carriers, [&](Uid carrier) {
+            const auto whole = std::ranges::find_if(writer.pass_through_inputs, [&](Uid carrier) {
                 return can_be_drawn(graph_.tensor(carrier)) &&
                        graph_.tensor(carrier).dims == graph_.tensor(uid).dims;
             });
             gain *= writer.gain;
-            uid = whole != writer.carriers.end() ? *whole : writer.carriers.front();
+            uid = whole != writer.pass_through_inputs.end() ? *whole : writer.pass_through_inputs.front();
         }
         const Tensor& input = graph_.tensor(uid);
         return can_be_drawn(input) && is_floating(input.type) ? std::optional(Source{&input, gain})
@@ -115,8 +115,9 @@ private:
         for (std::size_t i = stresses_.size(); i-- > 0;) {
             const Stress& writer = stresses_[i];
             const auto result = gains.find(graph_.nodes[i].writes.front());
-            if (result != gains.end() && !writer.carriers.empty()) {
-                for (const Uid carrier : std::span(writer.carriers).first(writer.adds_carriers ? 2 : 1)) {
+            if (result != gains.end() && !writer.pass_through_inputs.empty()) {
+                for (const Uid carrier :
+                     std::span(writer.pass_through_inputs).first(writer.adds_those_inputs ? 2 : 1)) {
                     gains.emplace(carrier, result->second * writer.gain);
                 }
             }
@@ -160,9 +161,9 @@ private:
         Round round{wish.pass, wish.what};
         for (const auto& [uid, draw] : wish.draws) {
             for (const Source& source : sources_for(wish.pass, uid)) {
-                round.draws.emplace_back(source.input->uid, [draw, gain = source.gain](const Site& site) {
-                    return draw(site) / gain;
-                });
+                round.draws.emplace_back(
+                    source.input->uid,
+                    [draw, gain = source.gain](const ElementDraw& site) { return draw(site) / gain; });
             }
         }
         return round.draws.empty() ? std::nullopt : std::optional(std::move(round));
@@ -200,7 +201,7 @@ void add_full_range(const std::vector<const Tensor*>& inputs, std::vector<Round>
     rounds.push_back(on_integers(
         "runs of extreme integers", inputs, [](std::size_t input, double low, double high) -> Draw {
             constexpr std::int64_t run_length = 8;
-            return [=](const Site& site) {
+            return [=](const ElementDraw& site) {
                 return Random(input).below(2, site.index / run_length) == 0 ? low : high;
             };
         }));
@@ -254,13 +255,13 @@ void add_non_finite(const std::vector<const Tensor*>& inputs, std::vector<Round>
     for (const auto& [what, special] : specials) {
         for (const Tensor* input : inputs) {
             // The last element is in the tail of a vector loop, and the other in its body.
-            rounds.push_back({Pass::NonFinite,
-                              what,
-                              {{input->uid, [special, count = input->element_count()](const Site& site) {
-                                    return site.index == count - 1 || site.index == count / 3
-                                               ? special
-                                               : site.between(0.25, 1);
-                                }}}});
+            rounds.push_back(
+                {Pass::NonFinite,
+                 what,
+                 {{input->uid, [special, count = input->element_count()](const ElementDraw& site) {
+                       return site.index == count - 1 || site.index == count / 3 ? special
+                                                                                 : site.between(0.25, 1);
+                   }}}});
         }
     }
 }

@@ -10,7 +10,7 @@ namespace claimgate::numerics {
 // computed operand is asked of the input behind it. None draws one that is `fixed`.
 std::vector<Round> rounds_for(const Graph& graph, const std::set<Uid>& fixed, const EngineArithmetic& engine);
 
-// For inputs whose types have infinities.
+// Adds rounds with NaNs and infinities. The inputs' types must be able to hold those.
 void add_non_finite(const std::vector<const Tensor*>& inputs, std::vector<Round>& rounds);
 
 }  // namespace claimgate::numerics

@@ -15,9 +15,9 @@ struct Distribution {
     double spread = 1;      // The standard deviation of the magnitudes, over their mean.
     bool integral = false;  // Whether all are integers.
 
-    // Sets the first two.
+    // Sets `repeats` and `spread` from a sample.
     static Distribution of(std::vector<double> sample);
-    // Of the products of these numbers with others, and with themselves.
+    // The distributions of the products of these numbers with others, and of their squares.
     Distribution times(const Distribution& other) const;
     Distribution squared() const;
 };

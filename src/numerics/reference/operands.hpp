@@ -35,7 +35,7 @@ public:
     // Elements in row-major order.
     std::vector<Bounded> read_list(Uid uid, Range elements) const;
     Bounded read_scalar(Uid uid) const { return read_list(uid, {0, 1}).front(); }
-    // All of a tensor in parts, for as long as `visit` says true.
+    // Visits the whole tensor in parts, until `visit` gives false.
     void read_each(Uid uid, const std::function<bool(const Array&)>& visit) const;
     std::optional<double> find_value(Uid uid, const std::function<bool(double)>& is_wanted) const;
 

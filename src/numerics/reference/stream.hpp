@@ -17,7 +17,7 @@ double tensor_bytes(const Graph& graph);
 // About the most that stream_reference() holds at once, on so many cores.
 double working_bytes(const Graph& graph, int cores);
 
-// Of its convolutions, matmuls and attention.
+// The multiply-adds of the graph's convolutions, matmuls and attention.
 double multiply_adds(const Graph& graph);
 // Those of them that a sample needs in full: for nodes that others read whole, and for saved inputs.
 double unsampled_multiply_adds(const Graph& graph);

@@ -30,7 +30,7 @@ public:
     // Has ONNX Runtime refuse the model if it infers other dims.
     void expect(const Value& value, const Dims& dims);
 
-    // Of rank 0.
+    // A constant of rank 0.
     Value constant(double number, DataType type);
     // A list of int64, as operators take shapes and axes.
     Value list(const Dims& integers);

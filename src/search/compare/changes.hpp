@@ -8,7 +8,7 @@
 
 namespace claimgate::search {
 
-// In the order of a report. Those up to TooSlow are for the worse.
+// A report lists them in this order. Those up to TooSlow are changes for the worse.
 enum class ChangeKind {
     BecameWrong,
     FailsDifferently,

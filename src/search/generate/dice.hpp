@@ -12,12 +12,12 @@ namespace claimgate::search {
 // One option that was taken: the name of the choice, and its number there.
 using Taken = std::pair<std::string, std::size_t>;
 
-// How each option has fared with the engine so far.
-class Experience {
+// How often the engine has accepted the graphs that took each option.
+class AcceptanceStats {
 public:
     void add(const std::vector<Taken>& options, bool was_useful);
     // About the share of its graphs that were of use; 1 if it is untried, and never 0.
-    double promise_of(const Taken& option) const;
+    double rate(const Taken& option) const;
 
 private:
     struct Score {
@@ -36,8 +36,8 @@ public:
         double weight = 1;
     };
 
-    // Without experience, only the weights count.
-    Dice(Random random, const Experience* experience) : random_(random), experience_(experience) {}
+    // Without `stats`, only the weights count.
+    Dice(Random random, const AcceptanceStats* stats) : random_(random), stats_(stats) {}
 
     std::int64_t between(std::int64_t least, std::int64_t most) {
         return least + random_.below(most - least + 1, position_++);
@@ -65,15 +65,15 @@ public:
     // Later choices are learned apart from those of the same name elsewhere.
     void enter(std::string_view scope) { scope_ += std::string(scope) + '/'; }
     // The next choice is this option, and those after it are the plainest.
-    void scout(std::size_t option) { scouted_ = option; }
+    void force_next_choice(std::size_t option) { forced_ = option; }
     const std::vector<Taken>& taken() const { return taken_; }
 
 private:
     Random random_;
-    const Experience* experience_;
+    const AcceptanceStats* stats_;
     std::int64_t position_ = 0;
     std::string scope_;
-    std::optional<std::size_t> scouted_;
+    std::optional<std::size_t> forced_;
     std::vector<Taken> taken_;
 };
 

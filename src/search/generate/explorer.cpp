@@ -84,11 +84,11 @@ Explorer::Explorer(const Fleet& fleet, GateOptions gate, ExploreOptions options)
 
 Explorer::Probe Explorer::draw(std::uint64_t number) const {
     const Random random = Random(options_.seed).branch(static_cast<std::int64_t>(number));
-    Dice dice(random, number % unlearned_every == unlearned_every - 1 ? nullptr : &experience_);
+    Dice dice(random, number % unlearned_every == unlearned_every - 1 ? nullptr : &stats_);
     Probe probe{number};
     if (options_.nodes > 0) {
         if (number < 2) {
-            dice.scout(number);
+            dice.force_next_choice(number);
         }
         const bool is_torch = dice.with("PyTorch's ops", 0.5);
         probe.family = is_torch ? "PyTorch program" : "ONNX model";
@@ -97,7 +97,7 @@ Explorer::Probe Explorer::draw(std::uint64_t number) const {
         probe.specimen.name = sformat("explore_Program_.{}", number);
     } else if (options_.near.empty()) {
         if (number < options_.families.size()) {
-            dice.scout(number);
+            dice.force_next_choice(number);
         }
         const Family& family =
             options_.families[dice.choose_number("family", std::vector<double>(options_.families.size(), 1))];
@@ -182,7 +182,7 @@ void Explorer::count(const Probe& probe) {
         ++coverage_.by_trait[trait];
     }
     // What always fails teaches as little as what is always declined.
-    experience_.add(probe.taken, is_verified);
+    stats_.add(probe.taken, is_verified);
 }
 
 void Explorer::file_failure(const Probe& probe, std::size_t engine, Shrinker& shrinker) {

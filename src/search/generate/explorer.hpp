@@ -64,7 +64,7 @@ private:
     const Fleet& fleet_;
     GateOptions gate_;
     ExploreOptions options_;
-    Experience experience_;
+    AcceptanceStats stats_;
     Coverage coverage_;
     std::vector<Cause> causes_;
     std::map<std::string, std::size_t> cause_by_signature_;

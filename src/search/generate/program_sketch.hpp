@@ -15,7 +15,7 @@ public:
 
         std::int64_t rank() const { return std::ssize(dims); }
     };
-    // The same on both spatial axes.
+    // A window that is the same on both spatial axes.
     struct Sliding {
         std::int64_t size, stride, padding;
     };
@@ -35,7 +35,7 @@ public:
     Value binary(const std::string& op, const Value& a, const Value& b);
     Value with_number(const std::string& op, const Value& x, double number);
     Value clip(const Value& x, double low, double high);
-    // To half, and back.
+    // Casts to half and back.
     Value narrowed(const Value& x);
     Value reduce(const std::string& op, const Value& x, std::int64_t axis);
     Value softmax(const Value& x, std::int64_t axis);
@@ -50,7 +50,7 @@ public:
     Value reshape(const Value& x, const Dims& dims);
     Value slice(const Value& x, std::int64_t axis, std::int64_t first, std::int64_t end, std::int64_t step);
     Value concat(const Value& a, const Value& b, std::int64_t axis);
-    // On the last two axes.
+    // Pads the last two axes.
     Value pad(const Value& x, std::int64_t before, std::int64_t after, double number);
 
     Specimen ending_in(const std::vector<Value>& outputs);

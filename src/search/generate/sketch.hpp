@@ -5,7 +5,7 @@
 
 namespace claimgate::search {
 
-// Of a graph's main tensors: one of those, or any if there are none.
+// Chooses the type of a graph's main tensors: one of those given, or any if none is.
 DataType choose_type(Dice& dice, const std::vector<DataType>& allowed);
 
 // One random graph in the making.
@@ -21,13 +21,13 @@ public:
     std::int64_t extent(std::int64_t most);
     // [batch, channels, ...], or as much of its end as the rank has room for. The first rank is the plainest.
     Dims image(const std::vector<Dice::Option<std::size_t>>& ranks);
-    // With some axes of 1.
+    // Gives the same dims with some of them set to 1.
     Dims broadcast_of(Dims dims);
-    // It grows the image to fit.
+    // Enlarges the image if the window would not fit.
     Window window(Dims& image, Dims size, Dims dilation);
 
     Uid operand(const std::string& name, const Dims& dims) { return input(name, {type, dims}); }
-    // Of a norm's parameters, and of statistics.
+    // The type of a norm's parameters, and of statistics.
     DataType wide_type() const { return type == DataType::Double ? type : DataType::Float; }
     Uid floats(const std::string& name, const Dims& dims) { return input(name, {wide_type(), dims}); }
     Uid parameter(const std::string& name) { return inferred(name, wide_type()); }

@@ -13,9 +13,9 @@ public:
 
     // The nodes that depend on the inputs, by their places. The others are kept wherever they are needed.
     const std::vector<std::size_t>& steps() const { return steps_; }
-    // Nothing if those would leave no output.
+    // Keeps only those nodes. Gives nothing if they would leave no output.
     std::optional<Specimen> of(std::span<const std::size_t> kept) const;
-    // All of it, with weights and inputs that are drawn in place of the user's.
+    // The whole program, with weights and inputs that are drawn in place of the user's.
     const Specimen& whole() const { return whole_; }
 
 private:

@@ -8,7 +8,7 @@ std::vector<Trial> trials_of(const Graph& graph) {
     const auto add = [&](Pass pass, std::string_view what, TensorData inputs) {
         Arrays expected = compute_reference(graph, inputs, {.pass = pass});
         for (auto& [uid, array] : expected) {
-            forget_what_overflows(graph.tensor(uid).type, pass, array);
+            exclude_overflowing_elements(graph.tensor(uid).type, pass, array);
         }
         trials.push_back({pass, what, std::move(inputs), std::move(expected)});
     };

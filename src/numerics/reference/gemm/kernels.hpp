@@ -4,7 +4,7 @@
 
 namespace claimgate::numerics {
 
-// Of some numbers' magnitudes.
+// The sum, the sum of squares and the largest of some numbers' magnitudes.
 struct Norms {
     double sum = 0;
     double squares = 0;

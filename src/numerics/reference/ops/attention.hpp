@@ -144,7 +144,7 @@ public:
     std::int64_t key_count(Head head) const { return key_counts_[head.batch]; }
     // One of other_inputs that holds a number for each head, or for several; `absent` if it is not in use.
     Bounded number_of(Head head, std::string_view port, double absent = 1) const;
-    // With those that undo the scaling of fp8 operands.
+    // Includes the factors that undo the scaling of fp8 operands.
     Bounded scale_of_scores(Head head) const;
     // The keys that a query sees.
     Range band(Head head, std::int64_t query) const;

@@ -155,7 +155,7 @@ void add_masks(const op::Sdpa& sdpa, const NodeView& view, Stress& stress) {
         return;
     }
     const Draw at_the_start = rows_masked_at_the_start(width, 1);
-    const auto at_the_end = [=](const Site& site) {
+    const auto at_the_end = [=](const ElementDraw& site) {
         return at_the_start({site.index + width - 1 - 2 * (site.index % width), site.fraction});
     };
     stress.rounds.push_back(
@@ -186,7 +186,7 @@ void add_gradients(const op::Sdpa& sdpa, const NodeView& view, Stress& stress) {
     // A key and its value have one sign, which gives one sign to all the terms of dq.
     for (const Uid uid : std::set{sdpa.k, sdpa.v}) {
         if (uid != sdpa.q) {
-            equal.draws.emplace_back(uid, [width = view.dims(uid)[3]](const Site& site) {
+            equal.draws.emplace_back(uid, [width = view.dims(uid)[3]](const ElementDraw& site) {
                 return site.between(0.5, 1) * (site.index / width % 2 == 0 ? 1 : -1);
             });
         }
@@ -194,7 +194,7 @@ void add_gradients(const op::Sdpa& sdpa, const NodeView& view, Stress& stress) {
     stress.rounds.push_back(std::move(equal));
     stress.rounds.push_back(tiny_values(view, d_o));
     stress.operands = {d_o};
-    stress.carriers.clear();
+    stress.pass_through_inputs.clear();
 }
 
 }  // namespace
@@ -239,19 +239,19 @@ Stress stress_of(const op::Sdpa& sdpa, const NodeView& view) {
     const double scale =
         std::abs(sdpa.scale ? view.graph.tensor(*sdpa.scale).baked.value_or(BakedValue{0.5}).number
                             : sdpa.scale_value.value_or(1 / std::sqrt(features)));
-    Stress stress{.operands = {sdpa.q}, .carriers = {sdpa.v}};
+    Stress stress{.operands = {sdpa.q}, .pass_through_inputs = {sdpa.v}};
     // The first feature sets each key's score, whatever the query, and the others add what they usually do.
     const auto add_scores = [&](std::string_view what, double reach,
                                 const std::function<double(std::int64_t)>& share, const Draw& value = {}) {
         const double size = binade(std::sqrt(reach / scale));
-        const auto query = [=](const Site& site) {
+        const auto query = [=](const ElementDraw& site) {
             return site.index % features == 0 ? size : site.between(-1, 1);
         };
-        const auto key = [=](const Site& site) {
+        const auto key = [=](const ElementDraw& site) {
             return site.index % features == 0 ? share(site.index / features % keys) * reach / scale / size
                                               : site.between(-1, 1);
         };
-        if (scale > 0 && 2 * size <= room_in(view, sdpa.k, infinity)) {
+        if (scale > 0 && 2 * size <= fitting_size(view, sdpa.k, infinity)) {
             stress.rounds.push_back({Pass::LargeValues, what, {{sdpa.q, query}, {sdpa.k, key}}});
             if (value && sdpa.v != sdpa.k && sdpa.v != sdpa.q) {
                 stress.rounds.back().draws.emplace_back(sdpa.v, value);
@@ -273,13 +273,14 @@ Stress stress_of(const op::Sdpa& sdpa, const NodeView& view) {
     });
     add_scores(
         "a first key far above the rest", hundreds, [](std::int64_t key) { return key == 0 ? 1 : -1; },
-        [](const Site& site) { return std::copysign(between_bfloat16s, site.between(-1, 1)); });
+        [](const ElementDraw& site) { return std::copysign(between_bfloat16s, site.between(-1, 1)); });
     if (const op::Port sink = sdpa.other("sink_token"); sink && !sdpa.backward) {
         stress.rounds.insert(
             stress.rounds.begin(),
-            {Pass::LargeValues,
-             "sinks far above and below the scores",
-             {{*sink, [](const Site& site) { return static_cast<double>(site.index % 2 * 240 - 120); }}}});
+            {Pass::LargeValues, "sinks far above and below the scores", {{*sink, [](const ElementDraw& site) {
+                                                                              return static_cast<double>(
+                                                                                  site.index % 2 * 240 - 120);
+                                                                          }}}});
     }
     add_masks(sdpa, view, stress);
     if (sdpa.backward) {
@@ -290,12 +291,12 @@ Stress stress_of(const op::Sdpa& sdpa, const NodeView& view) {
     const double thousands = std::max(2e4, 7e4 * std::min(scale, 0.5));
     add_scores("a last key with a score in the tens of thousands", thousands,
                [=](std::int64_t key) { return key == keys - 1 ? 1 : -1; });
-    const double size = room_in(view, sdpa.v, room_in(view, sdpa.o, beyond_half));
+    const double size = fitting_size(view, sdpa.v, fitting_size(view, sdpa.o, beyond_half));
     stress.rounds.push_back(
         {Pass::LargeMean, "large values of one sign", {{sdpa.v, uniform(size / 4, size)}}});
     stress.rounds.push_back(tiny_values(view, sdpa.v));
     if (sdpa.attn_mask && view.dims(*sdpa.attn_mask).back() > 1) {
-        const auto hiding_half = [width = view.dims(*sdpa.attn_mask).back()](const Site& site) {
+        const auto hiding_half = [width = view.dims(*sdpa.attn_mask).back()](const ElementDraw& site) {
             return site.index % width < width / 2 ? -1e4 : site.between(-1, 1);
         };
         stress.rounds.push_back(

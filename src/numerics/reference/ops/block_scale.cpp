@@ -145,17 +145,17 @@ Traits traits_of(const op::BlockScaleQuantize& quantize, const NodeView& view) {
 
 Stress stress_of(const op::BlockScaleDequantize& dequantize, const NodeView& view) {
     const double size =
-        room_in_results(view, beyond_half) / std::max(fill_for(view.type(dequantize.x)).high, 1.0);
+        fitting_size_of_results(view, beyond_half) / std::max(fill_for(view.type(dequantize.x)).high, 1.0);
     Stress stress{.operands = {dequantize.x}};
     if (!dequantize.is_negative_scale) {
-        const auto any_scale = [=](const Site& site) { return std::pow(size, site.between(-1, 1)); };
+        const auto any_scale = [=](const ElementDraw& site) { return std::pow(size, site.between(-1, 1)); };
         stress.rounds.push_back({Pass::LargeValues, "scales of many sizes", {{dequantize.scale, any_scale}}});
     }
     return stress;
 }
 
 Stress stress_of(const op::BlockScaleQuantize& quantize, const NodeView& view) {
-    const double size = room_in(view, quantize.scale, room_in(view, quantize.x, beyond_half));
+    const double size = fitting_size(view, quantize.scale, fitting_size(view, quantize.x, beyond_half));
     return {{Round{Pass::LargeValues, "large values", {{quantize.x, uniform(-size, size)}}},
              Round{Pass::LargeValues, "negative values", {{quantize.x, uniform(-size, -1)}}}}};
 }

@@ -61,7 +61,7 @@ Traits traits_of(const op::Gather& gather, const NodeView& view) {
 }
 
 Stress stress_of(const op::Gather& gather, const NodeView& view) {
-    const double size = room_in(view, gather.x, room_in_results(view, beyond_half));
+    const double size = fitting_size(view, gather.x, fitting_size_of_results(view, beyond_half));
     return {{Round{Pass::LargeValues, "large values", {{gather.x, uniform(-size, size)}}}},
             {gather.x},
             {gather.x}};

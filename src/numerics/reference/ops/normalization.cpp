@@ -86,7 +86,7 @@ Stress stress_of_norm(const NodeView& view, Uid x, const NormForm& form, op::Por
         const double spread = std::max(1.0, 4 * format_of(view.type(x)).half_spacing(mean));
         add(Pass::LargeMean, "a mean far above the spread", uniform(mean - spread, mean + spread));
     };
-    const double largest = room_in(view, x, infinity);
+    const double largest = fitting_size(view, x, infinity);
     if (form.is_centred) {
         // Up to here, a plain sum of the row keeps the mean to a small part of the spread.
         const double with_tight_bound = std::clamp(0x1p20 / form.count(), 0x1p4, 0x1p11);
@@ -108,13 +108,13 @@ Stress stress_of_norm(const NodeView& view, Uid x, const NormForm& form, op::Por
 
 // A normalised row is about 1, so the result has the size of the scale.
 Stress carried_by(Uid carrier, Stress stress) {
-    stress.carriers = {carrier};
+    stress.pass_through_inputs = {carrier};
     return stress;
 }
 
 // As loss scaling makes it.
 Stress with_large_gradient(const NodeView& view, Uid dy, Stress stress) {
-    const double size = room_in(view, dy, beyond_half) / 16;
+    const double size = fitting_size(view, dy, beyond_half) / 16;
     stress.rounds.push_back(
         {Pass::LargeValues, "large gradients of one sign", {{dy, uniform(size / 4, size)}}});
     stress.operands = {dy};
@@ -254,8 +254,8 @@ Traits traits_of(const op::RmsNormBackward& norm, const NodeView& view) {
 }
 
 Stress stress_of(const op::BatchnormInference& norm, const NodeView& view) {
-    const double size = room_in(view, norm.x, room_in_results(view, 4 * beyond_half) / 4);
-    const double mean = room_in(view, norm.mean, room_in(view, norm.x, 100));
+    const double size = fitting_size(view, norm.x, fitting_size_of_results(view, 4 * beyond_half) / 4);
+    const double mean = fitting_size(view, norm.mean, fitting_size(view, norm.x, 100));
     Stress stress{{Round{Pass::LargeValues, "large values", {{norm.x, uniform(-size, size)}}},
                    Round{Pass::LargeMean,
                          "a mean far above the spread",

@@ -17,7 +17,7 @@ struct NormForm {
     double count() const { return static_cast<double>(columns); }
 };
 
-// Of some rows. The variance is there only if it was measured.
+// The statistics of some rows. The variance is there only if it was computed from them.
 struct Statistics {
     std::vector<Bounded> mean;
     std::vector<Bounded> variance;

@@ -27,7 +27,7 @@ void evaluate(const op::Rope& rope, Evaluation& evaluation);
 void evaluate(const op::Gather& gather, Evaluation& evaluation);
 void evaluate(const op::BlockScaleDequantize& dequantize, Evaluation& evaluation);
 void evaluate(const op::BlockScaleQuantize& quantize, Evaluation& evaluation);
-// One box of its result, as when it follows another node.
+// Computes one box of the result, for a node that follows another tile by tile.
 void evaluate_tile(const op::Pointwise& pointwise, const Evaluation& evaluation, const Box& box);
 
 Traits traits_of(const op::Opaque& opaque, const NodeView& view);

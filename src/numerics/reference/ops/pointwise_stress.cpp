@@ -14,7 +14,7 @@ constexpr auto landmarks = std::to_array<double>({100, 7, 1e30,  11, 0,  1e5, 20
                                                   45,  5, 1e-30, 9,  17, 0.5, 1e3, 1e-6, 30, 1e20, 60'000});
 
 struct Reach {
-    double limit = beyond_any_stand_in;  // Past it, a sound kernel's own formula overflows.
+    double limit = larger_than_mask_constants;  // Past it, a sound kernel's own formula overflows.
     bool is_for_positives = false;
     bool passes_size_on = false;
 };
@@ -54,17 +54,17 @@ std::vector<double> values_to_try(const op::Pointwise& op, double limit) {
 // Each element takes the next of the values, so a small tensor needs several rounds.
 void add_landmarks(const op::Pointwise& op, const NodeView& view, Uid argument, op::Port other,
                    Stress& stress) {
-    const double limit = room_in(view, argument, reaches[op.mode].limit);
+    const double limit = fitting_size(view, argument, reaches[op.mode].limit);
     const std::vector<double> values = values_to_try(op, limit);
     const std::int64_t elements = product(view.dims(argument));
     for (std::int64_t first = 0; first < std::ssize(values); first += elements) {
-        const auto value_at = [=](const Site& site) {
+        const auto value_at = [=](const ElementDraw& site) {
             return values[(first + site.index) % std::ssize(values)];
         };
         Round round{Pass::LargeValues, "values of every size", {{argument, value_at}}};
         if (other) {
             // A tie, a near tie, or another of the values.
-            round.draws.emplace_back(*other, [=](const Site& site) {
+            round.draws.emplace_back(*other, [=](const ElementDraw& site) {
                 const double any =
                     values[static_cast<std::size_t>(site.between(0, static_cast<double>(values.size())))];
                 const std::array choices{value_at(site), any, value_at(site) * (1 + 0x1p-20), any};
@@ -88,8 +88,8 @@ Stress stress_of(const op::Pointwise& op, const NodeView& view) {
         stress.operands.push_back(*op.in_1);
     }
     if (reaches[op.mode].passes_size_on) {
-        stress.adds_carriers = op.mode == Add || op.mode == Sub;
-        stress.carriers = stress.adds_carriers ? stress.operands : std::vector{op.in_0};
+        stress.adds_those_inputs = op.mode == Add || op.mode == Sub;
+        stress.pass_through_inputs = stress.adds_those_inputs ? stress.operands : std::vector{op.in_0};
     }
     const auto add = [&](std::string_view what, double low, double high) {
         if (high > 0 || !reaches[op.mode].is_for_positives) {
@@ -114,10 +114,11 @@ Stress stress_of(const op::Pointwise& op, const NodeView& view) {
     add("values in the hundreds", 90, 800);
     add("values far below zero", -800, -90);
     if (is_function(op.mode)) {
-        const auto of_any_small_size = [tiny = tiny_for(view, argument),
-                                        signs = reaches[op.mode].is_for_positives ? 1 : 2](const Site& site) {
-            return std::pow(tiny, site.fraction) * (site.index % signs == 0 ? 1 : -1);
-        };
+        const auto of_any_small_size =
+            [tiny = tiny_for(view, argument),
+             signs = reaches[op.mode].is_for_positives ? 1 : 2](const ElementDraw& site) {
+                return std::pow(tiny, site.fraction) * (site.index % signs == 0 ? 1 : -1);
+            };
         stress.rounds.push_back(
             {Pass::SmallValues, "values of every small size", {{argument, of_any_small_size}}});
     }

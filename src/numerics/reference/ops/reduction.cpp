@@ -150,13 +150,13 @@ Stress stress_of(const op::Reduction& reduction, const NodeView& view) {
     const Dims& out = view.dims(reduction.out);
     const std::int64_t terms = product(in) / product(out);
     const auto count = static_cast<double>(terms);
-    Stress stress{.operands = {reduction.in}, .carriers = {reduction.in}};
+    Stress stress{.operands = {reduction.in}, .pass_through_inputs = {reduction.in}};
     const auto add = [&](std::string_view what, Draw draw) {
         stress.rounds.push_back({Pass::LargeValues, what, {{reduction.in, std::move(draw)}}});
     };
     const auto add_peaks = [&](std::string_view what, double reach, double peak) {
         for (std::int64_t round = 0; round < rounds_for_peaks(product(out), terms); ++round) {
-            add(what, [=](const Site& site) {
+            add(what, [=](const ElementDraw& site) {
                 const auto [group, place] = group_and_place(site.index, in, out);
                 return place == place_of_peak(round * product(out) + group, terms)
                            ? peak
@@ -165,12 +165,12 @@ Stress stress_of(const op::Reduction& reduction, const NodeView& view) {
         }
     };
     const auto room = [&](double wanted, double growth) {
-        return room_in(view, reduction.in, room_in_results(view, wanted * growth) / growth);
+        return fitting_size(view, reduction.in, fitting_size_of_results(view, wanted * growth) / growth);
     };
     if (reduction.mode == Mul || reduction.mode == MulNoZeros) {
         const double reach = std::min(0.5, 2 / std::sqrt(count));
         add("negative factors", uniform(-1 - reach, -1 + reach));
-        add("one factor of zero", [=](const Site& site) {
+        add("one factor of zero", [=](const ElementDraw& site) {
             return site.index == product(in) - 1 ? 0 : site.between(1 - reach, 1 + reach);
         });
         return {stress.rounds, stress.operands};
@@ -178,7 +178,7 @@ Stress stress_of(const op::Reduction& reduction, const NodeView& view) {
     const bool picks = reduction.mode == Max || reduction.mode == Min || reduction.mode == Amax;
     const double growth =
         picks || reduction.mode == Avg ? 1 : (reduction.mode == Norm2 ? std::sqrt(count) : count);
-    const double size = room(picks ? beyond_any_stand_in : beyond_half, growth);
+    const double size = room(picks ? larger_than_mask_constants : beyond_half, growth);
     add("large negative values", uniform(-size, -size / 4));
     add("large positive values", uniform(size / 4, size));
     if (picks) {

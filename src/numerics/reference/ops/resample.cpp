@@ -286,9 +286,10 @@ Stress stress_of(const op::Resample& pool, const NodeView& view) {
     const bool picks = pool.mode == op::Resample::Mode::MaxPool && !pool.backward;
     // Overlapping windows add their gradients up.
     const auto growth = static_cast<double>(pool.backward ? product(pool.window) : 1);
-    const double size = room_in(
-        view, source, room_in_results(view, (picks ? beyond_any_stand_in : beyond_half) * growth) / growth);
-    Stress stress{.operands = {source}, .carriers = {source}};
+    const double size = fitting_size(
+        view, source,
+        fitting_size_of_results(view, (picks ? larger_than_mask_constants : beyond_half) * growth) / growth);
+    Stress stress{.operands = {source}, .pass_through_inputs = {source}};
     const auto add = [&](std::string_view what, Draw draw) {
         stress.rounds.push_back({Pass::LargeValues, what, {{source, std::move(draw)}}});
     };

@@ -67,7 +67,7 @@ Traits traits_of(const op::Rope& rope, const NodeView& /*view*/) {
 }
 
 Stress stress_of(const op::Rope& rope, const NodeView& view) {
-    const double size = room_in(view, rope.x, room_in_results(view, beyond_half));
+    const double size = fitting_size(view, rope.x, fitting_size_of_results(view, beyond_half));
     return {{Round{Pass::LargeValues, "the angles of late positions", {{rope.freqs, uniform(2048, 8192)}}},
              Round{Pass::LargeValues, "large values", {{rope.x, uniform(-size, size)}}}},
             {rope.x},

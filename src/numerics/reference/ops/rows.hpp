@@ -11,7 +11,7 @@ struct Slice {
     Range rows;
     Range columns;
 
-    // Of a row and a column that are counted from the slice's first.
+    // The row and the column are counted from the start of the slice.
     std::int64_t at(std::int64_t row, std::int64_t column) const { return row * columns.size() + column; }
     Array read(const Evaluation& evaluation, Uid uid) const {
         return evaluation.operands.read(uid, box, strides);

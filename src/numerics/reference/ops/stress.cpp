@@ -22,14 +22,14 @@ Stress stress_of(const op::Opaque& /*opaque*/, const NodeView& /*view*/) {
     return {};
 }
 
-double room_in(const NodeView& view, Uid uid, double wanted) {
+double fitting_size(const NodeView& view, Uid uid, double wanted) {
     constexpr double headroom = 4;
     return std::min(wanted, range_of(view, uid).largest / headroom);
 }
 
-double room_in_results(const NodeView& view, double wanted) {
+double fitting_size_of_results(const NodeView& view, double wanted) {
     for (const Uid uid : view.node.writes) {
-        wanted = is_floating(view.type(uid)) ? room_in(view, uid, wanted) : wanted;
+        wanted = is_floating(view.type(uid)) ? fitting_size(view, uid, wanted) : wanted;
     }
     return wanted;
 }
@@ -53,7 +53,7 @@ Round tiny_values(const NodeView& view, Uid operand) {
 }
 
 Draw uniform(double low, double high) {
-    return [=](const Site& site) { return site.between(low, high); };
+    return [=](const ElementDraw& site) { return site.between(low, high); };
 }
 
 std::int64_t place_of_peak(std::int64_t turn, std::int64_t length) {
@@ -67,14 +67,14 @@ std::int64_t rounds_for_peaks(std::int64_t groups, std::int64_t length) {
 }
 
 Draw rows_with_peak(std::int64_t length, std::int64_t first_turn, double low, double high, double peak) {
-    return [=](const Site& site) {
+    return [=](const ElementDraw& site) {
         const bool is_peak = site.index % length == place_of_peak(first_turn + site.index / length, length);
         return is_peak ? peak : site.between(low, high);
     };
 }
 
 Draw rows_masked_at_the_start(std::int64_t length, double reach) {
-    return [=](const Site& site) {
+    return [=](const ElementDraw& site) {
         const std::array hidden{length - divide_up(length, 16), length / 2, length / 4, std::int64_t{0}};
         return site.index % length < hidden[site.index / length % hidden.size()]
                    ? -infinity
@@ -84,9 +84,9 @@ Draw rows_masked_at_the_start(std::int64_t length, double reach) {
 
 Stress stress_of_products(const NodeView& view, Uid a, Uid b, std::int64_t terms) {
     const auto count = static_cast<double>(terms);
-    const double size = room_in_results(view, beyond_half * count) / count;
-    const double a_size = room_in(view, a, size);
-    const double b_size = room_in(view, b, size);
+    const double size = fitting_size_of_results(view, beyond_half * count) / count;
+    const double a_size = fitting_size(view, a, size);
+    const double b_size = fitting_size(view, b, size);
     // A sum of random terms grows as their root, and a factor in [-1, 1] is about 0.6.
     Stress stress{{Round{Pass::LargeValues,
                          "large terms of one sign",

@@ -11,14 +11,14 @@
 namespace claimgate::numerics {
 
 // One element that is to be drawn.
-struct Site {
+struct ElementDraw {
     std::int64_t index;  // In logical row-major order.
     double fraction;     // Random, in [0, 1).
 
     double between(double low, double high) const { return low + (high - low) * fraction; }
 };
 
-using Draw = std::function<double(const Site&)>;
+using Draw = std::function<double(const ElementDraw&)>;
 
 // One run of a pass. Operands that it does not draw keep their ordinary values.
 struct Round {
@@ -30,24 +30,24 @@ struct Round {
 struct Stress {
     // The most telling come first, since a large graph gets only a few.
     std::vector<Round> rounds;
-    // Those that hold data, and not lengths, statistics or settings.
+    // The inputs that hold data, and not lengths, statistics or settings.
     std::vector<Uid> operands;
     // A later node's round reaches an input through these. The result is about `gain` times one of them.
-    std::vector<Uid> carriers;
+    std::vector<Uid> pass_through_inputs;
     double gain = 1;
-    bool adds_carriers = false;  // So the result is small only if all of them are.
+    bool adds_those_inputs = false;  // So the result is small only if all of them are.
 };
 
 Stress stress_of(const Graph& graph, const Node& node, const EngineArithmetic& engine);
 
 // The largest magnitude, up to `wanted`, that leaves some room in every type of the node's results.
-double room_in_results(const NodeView& view, double wanted);
-// The same, in one tensor's type.
-double room_in(const NodeView& view, Uid uid, double wanted);
+double fitting_size_of_results(const NodeView& view, double wanted);
+// Lowers `wanted` until it fits well within one tensor's type.
+double fitting_size(const NodeView& view, Uid uid, double wanted);
 
 // A size so small that a narrower type loses it, and at which these tensors' own types keep most digits.
 double tiny_for(const NodeView& view, Uid operand);
-// That operand, at that size.
+// A round that draws that operand at that size.
 Round tiny_values(const NodeView& view, Uid operand);
 
 Draw uniform(double low, double high);
@@ -69,6 +69,6 @@ Stress stress_of_products(const NodeView& view, Uid a, Uid b, std::int64_t terms
 // Past the largest half, so that a float which is narrowed on the way shows.
 inline constexpr double beyond_half = 1e6;
 // Past every stand-in for minus infinity but the true lowest number, such as -1e4 and -1e9.
-inline constexpr double beyond_any_stand_in = 1e30;
+inline constexpr double larger_than_mask_constants = 1e30;
 
 }  // namespace claimgate::numerics

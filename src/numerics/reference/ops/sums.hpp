@@ -17,9 +17,9 @@ public:
     Array read(Uid uid, const Box& box, const Dims& strides) const;
     Array read(Uid uid, const Box& box) const;
 
-    // With only what the matrix units do.
+    // The bound of a sum, with only the errors of the matrix units added.
     Summation on_units(std::int64_t terms, const Distribution& distribution) const;
-    // With all that the rules allow, but for a transform.
+    // The bound of a sum, with all the errors that the rules allow except those of a transform.
     Summation summation(std::int64_t terms, const Distribution& distribution) const;
     // What a Winograd or FFT convolution adds to the sums of a filter with this 2-norm.
     double transform_error(double filter_norm) const {

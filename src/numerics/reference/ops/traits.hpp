@@ -33,8 +33,8 @@ struct ForwardPass {
 
 // The op's part in the exact pass.
 struct OnIntegers {
-    bool is_tame = false;    // Whether it is defined for every integer, and stays about as large.
-    std::int64_t terms = 0;  // In each of its sums. Zero if it makes none.
+    bool stays_small = false;  // Whether it is defined for every integer, and stays about as large.
+    std::int64_t terms = 0;    // In each of its sums. Zero if it makes none.
     Uid first = 0;
     op::Port second;  // If the terms are products.
 };
@@ -89,7 +89,7 @@ struct NodeView {
     double elements(Uid uid) const { return static_cast<double>(graph.tensor(uid).element_count()); }
     // How many lines of elements run along an axis.
     double lines(Uid uid, std::size_t axis) const { return elements(uid) / extent(uid, axis); }
-    // One that no tensor has.
+    // A uid that no tensor has.
     Uid spare_uid() const;
 };
 

@@ -8,7 +8,13 @@ install(DIRECTORY python DESTINATION ${CLAIMGATE_PLUGIN_SUBDIR} ${in_zip} PATTER
 install(DIRECTORY include/ DESTINATION include ${in_zip})
 install(DIRECTORY suite/ DESTINATION share/claimgate/suite ${in_zip})
 install(DIRECTORY docs/ DESTINATION docs ${in_zip})
-install(FILES README.md CHANGELOG.md DESTINATION . ${in_zip})
+install(FILES README.md CHANGELOG.md ARCHITECTURE.md CONTRIBUTING.md DESTINATION . ${in_zip})
+# What the manual links to.
+install(DIRECTORY examples DESTINATION . ${in_zip} PATTERN __pycache__ EXCLUDE)
+foreach(file bench/README.md bench/faults/README.md suite/README.md suite/support-matrix.md engines/example/example.c)
+    cmake_path(GET file PARENT_PATH folder)
+    install(FILES ${file} DESTINATION ${folder} ${in_zip})
+endforeach()
 
 # The notices of the libraries that are linked in.
 foreach(package libboost1.81-dev libcli11-dev libfmt-dev libtomlplusplus-dev libarchive-dev libz-mingw-w64-dev

@@ -76,6 +76,17 @@ def test_every_page_that_the_code_names_is_there():
     assert named and [link for link in named if not is_there(ROOT, link.decode())] == []
 
 
+def test_the_manuals_fused_graph_runs(tree):
+    text = (ROOT / "docs/graphs.md").read_text()
+    graph = json.loads(re.search(r"```json\n(.*?)```", text, re.S)[1])
+    graph["nodes"].append(json.loads(re.search(r'    ({"type": "PointwiseAttributes".*?}})', text, re.S)[1]))
+    graph["tensors"].append(graph["tensors"][2] | {"uid": 4, "name": "y"})
+    graph["tensors"][2]["virtual"] = True
+    tree.single("quick/Fused", content=graph)
+    claimgate("golden", "write", tree, code=0)
+    assert min(struct.unpack("<20f", (tree / "quick/Fused/Fused.tensor4.bin").read_bytes())) == 0
+
+
 def test_the_manuals_graph_and_fills_run(tree):
     graph, _, fills = re.findall(r"```json\n(.*?)```", (ROOT / "docs/graphs.md").read_text(), re.S)
     inputs = json.loads(f"{{{fills}}}")["inputs"]

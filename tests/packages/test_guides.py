@@ -96,7 +96,7 @@ def test_a_hipdnn_maintainer():
     tree = Tree(Path("bundles"))
     origin = {"generator": "a test", "reference_source": "a test"}
     tree.single("quick/Claimed", level=None, claims={"MIOPEN_ENGINE": {"gfx942": ["linux"]}}, **origin)
-    tree.single("quick/New", **origin)
+    tree.single("quick/ConvolutionFwd", **origin)
     commit()
     follow("docs/guide-hipdnn.md", ROCM_PATH=ROCM)
     assert "PASSED: 4 of 4 claims held" in Path("nightly.log").read_text()  # The plugin has two engines.

@@ -43,6 +43,15 @@ def test_contents(prefix):
     assert list(prefix.glob("*/cmake/claimgate/claimgate*onfig.cmake"))
 
 
+def test_the_links_of_the_installed_manual_lead_somewhere(prefix):
+    links = [
+        page.parent / link
+        for page in (prefix / "share").rglob("*.md")
+        for link in re.findall(r"\]\((?!https://|#)([^)#]+)", page.read_text())
+    ]
+    assert len(links) > 150 and [str(link) for link in links if not link.exists()] == []
+
+
 def is_binary(file):
     return file.is_file() and file.read_bytes().startswith(b"\x7fELF")
 

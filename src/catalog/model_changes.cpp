@@ -77,7 +77,9 @@ public:
         if (tells_inputs) {
             told.assign(of_inputs_.begin(), of_inputs_.end());
         }
-        std::ranges::stable_sort(told, std::greater(), [](const auto& each) { return each.second; });
+        std::ranges::sort(told, [](const auto& a, const auto& b) {
+            return std::tie(b.second, a.first) < std::tie(a.second, b.first);
+        });
         for (const auto& [what, count] : std::views::take(told, most_told)) {
             lines_.push_back(sformat("{}, in {}", what, counted(count, "node")));
         }

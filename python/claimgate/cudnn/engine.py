@@ -164,7 +164,9 @@ class Cudnn(Engine):
         notes = [
             note for note in NOTES if self.has_note(frontend, choice, getattr(cudnn.numerical_note, note))
         ]
-        told = name.partition("_")[0] + (f" ({', '.join(notes).lower().replace('_', ' ')})" if notes else "")
+        told: str = name.partition("_")[0] + (
+            f" ({', '.join(notes).lower().replace('_', ' ')})" if notes else ""
+        )
         return InexactKernel(told) if {"FFT", "WINOGRAD"} & {*notes} else told
 
     @staticmethod

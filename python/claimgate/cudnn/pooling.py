@@ -76,6 +76,7 @@ class Pooling:
         if node.inputs.get("index") or node.outputs.get("index"):
             raise Declined("cuDNN's pooling has an index in a format of its own")
         self.library = library
+        of_plan: dict[int, tuple[Any, ...]]
         if isinstance(device, str):
             properties = (DESCRIPTOR, Descriptor(library, 38, {2702: (TEXT, *device.encode())}))
             of_graph, of_heuristics, of_plan = {}, {204: properties}, {407: properties}

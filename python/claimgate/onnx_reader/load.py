@@ -93,8 +93,9 @@ def symbols_in(file: Path) -> list[dict[str, str]]:
     weights = {each.name for each in graph.initializer}
     for values, are_inputs in ((graph.input, True), (graph.output, False), (graph.value_info, False)):
         for value in values:
-            for symbol in filter(None, [] if value.name in weights else _symbols(value)):
-                found.setdefault(symbol, text(value.name) if are_inputs else "")
+            for symbol in _symbols(value):
+                if symbol and value.name not in weights:
+                    found.setdefault(symbol, text(value.name) if are_inputs else "")
     return [{"name": name, "input": holder} for name, holder in found.items()]
 
 

@@ -35,8 +35,8 @@ float real_in(const json::Value& value) {
     }
     const std::string_view digits = value.string();
     std::uint32_t bits = 0;
-    if (digits.size() != 8 ||
-        std::from_chars(digits.data(), digits.data() + 8, bits, 16).ptr != digits.data() + 8) {
+    const char* const end = digits.data() + digits.size();
+    if (digits.size() != 8 || std::from_chars(std::to_address(digits.begin()), end, bits, 16).ptr != end) {
         throw Error(sformat("\"{}\" is not the bits of a float", digits));
     }
     return std::bit_cast<float>(bits);

@@ -31,7 +31,7 @@ void NarrowedGraph::draw_into(const TensorSpans& buffers,
             continue;
         }
         // A bfloat16 is the upper half of a float.
-        for (std::size_t i = 0; i < bytes.size() / 2; ++i) {
+        for (std::int64_t i = 0; i < std::ssize(bytes) / 2; ++i) {
             std::uint16_t upper = 0;
             std::memcpy(&upper, &bytes[2 * i], sizeof upper);
             const std::uint32_t whole = std::uint32_t{upper} << 16;

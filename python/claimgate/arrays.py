@@ -65,7 +65,7 @@ def _size_of(tensor: Tensor) -> int:
 
 
 def check_shape(shape: tuple[int, ...], tensor: Tensor) -> None:
-    """Axes of 1 may come and go. To broadcast a result would mend it."""
+    """Axes of 1 may differ. Broadcasting any other would hide a result of the wrong shape."""
     if [extent for extent in shape if extent != 1] != [extent for extent in tensor.shape if extent != 1]:
         raise ValueError(f'the result for "{tensor.name}" has the shape {tuple(shape)}, not {tensor.shape}')
 

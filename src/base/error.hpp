@@ -31,7 +31,7 @@ private:
     std::string cause_;
 };
 
-// Ends the work in hand after Ctrl-C.
+// Ends the current work after Ctrl-C.
 class Interrupted : public Error {
 public:
     // `consequence` says what became of the work.

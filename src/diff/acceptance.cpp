@@ -43,7 +43,7 @@ std::set<std::string> records_of(const Base& base) {
     return contents;
 }
 
-// What does not load has to be mended.
+// A file that does not load cannot be accepted, only fixed.
 bool can_be_accepted(const Change& change) {
     return weakens(change.kind) && change.kind != ChangeKind::Unreadable;
 }

@@ -4,7 +4,7 @@
 #include "config/engine_config.hpp"
 #include "diff/base.hpp"
 
-// What might let a case pass, or be skipped, that did not before. Each is told in a phrase. A change is
+// What might let a case pass, or be skipped, that did not before. Each is described in a phrase. A change is
 // left out only if it is known to be harmless.
 namespace claimgate {
 

@@ -103,7 +103,7 @@ void BundlePlan::add_to_a_batch(const CaseEntry& entry) {
     room_in_batch_ -= weight;
 }
 
-// A sweep's cases tend to share a slip, which is told once.
+// A sweep's cases often share one mistake, which is reported once.
 void BundlePlan::check_fills(const CaseEntry& entry) {
     const json::Value* inputs =
         entry.metadata != nullptr && entry.metadata->is_object() ? entry.metadata->given("inputs") : nullptr;

@@ -212,7 +212,7 @@ private:
         Dims blocks = lengths;
         if (group.lengths) {
             known_.try_emplace(*group.lengths, lengths);
-            // A row to spare shows up a kernel that takes its lengths from the offsets.
+            // An extra row exposes a kernel that takes its lengths from the offsets.
             for (std::int64_t& rows : blocks) {
                 rows += rows < longest_in(group) ? 1 : 0;
             }

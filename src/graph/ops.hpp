@@ -409,7 +409,7 @@ struct Softmax {
 };
 
 // Rotary position embedding. Of a segment of the last axis, each element of the first half turns with its
-// twin in the second. `freqs` has an angle for each element of the segment.
+// counterpart in the second. `freqs` has an angle for each element of the segment.
 struct Rope {
     Uid x, freqs, y;
     std::optional<float> output_scale;

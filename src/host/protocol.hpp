@@ -10,7 +10,7 @@
 // A worker reads frames (a length, then a message) from its standard input: an OpenRequest, then batches
 // of Requests. It answers into a Mailbox in shared memory, and rings once a batch, with a byte on its
 // standard output. So a batch costs one wake-up, answers outlive a crash, and the first request with no
-// answer is the one in hand. It stops early after a fault, or when the mailbox is nearly full.
+// answer is the current one. It stops early after a fault, or when the mailbox is nearly full.
 namespace claimgate::protocol {
 
 inline constexpr std::size_t max_engines = 256;

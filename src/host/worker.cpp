@@ -77,7 +77,7 @@ Worker::~Worker() {
 
 std::vector<Answer> Worker::ask(std::span<const Request> batch) {
     Exchange result = exchange(protocol::frame(batch), batch.size(), options_.timeout);
-    // A death after the last answer has no request in hand, and is charged to that last one.
+    // If the worker dies after its last answer, that last request is blamed.
     if (result.ending != Status::Ok && result.messages.size() == batch.size()) {
         result.messages.pop_back();
     }

@@ -9,7 +9,7 @@ namespace claimgate::lint {
 
 struct BundleFindings {
     std::uint64_t cases = 0;
-    std::vector<Problem> problems;  // One that many cases share is told once.
+    std::vector<Problem> problems;  // One that many cases share is reported once.
 };
 
 // Every rule that needs no other bundle.

@@ -7,7 +7,7 @@
 
 namespace claimgate {
 
-// Records that share a cause are told once, with a count, in memory that does not grow with the run.
+// Records that share a cause are reported once, with a count, in memory that does not grow with the run.
 class FailureGroups {
 public:
     void add(const Record& record);

@@ -14,7 +14,7 @@ struct Detail {
     std::string text;  // May have several lines, and anything in them.
 };
 
-// How a failure is told, on a terminal and in JUnit alike.
+// How a failure is worded, on a terminal and in JUnit alike.
 struct FailureText {
     fs::path tree;
     // A command of claimgate's, such as "run", on just this record's case.

@@ -56,7 +56,7 @@ PluginInfo read_plugin(const json::Value& source) {
     return plugin;
 }
 
-// The first release kept only the path that was given.
+// A file from version 0.1.0 may have only the path that was given.
 std::map<std::string, ConfigInUse> read_configs(const json::Value& header, const RunInfo& run) {
     std::map<std::string, ConfigInUse> configs;
     if (const json::Value* listed = header.given("configs")) {
@@ -113,7 +113,7 @@ RunInfo read_header(const json::Value& header) {
     if (const json::Value* limits = header.given("limits")) {
         run.fleet.timeout_seconds = (*limits)["timeout_seconds"].number();
     }
-    // The first release had only these two.
+    // A file from version 0.1.0 may have only these two.
     run.passes = header.given("passes") != nullptr ? passes_in(header.given("passes"))
                                                    : Passes{Pass::Ordinary, Pass::Exact};
     run.configs = read_configs(header, run);

@@ -13,7 +13,7 @@ struct Survey {
     using ClaimCounts = std::map<Target, std::uint64_t>;
 
     std::uint64_t selected_cases = 0;
-    // By engine, on the selected cases. The first release's results files give the targets, with counts of 0.
+    // By engine, on the selected cases. A file from 0.1.0 may give the targets with counts of 0.
     std::map<std::string, ClaimCounts> claims;
     // About the tree, the filter or the configuration.
     std::vector<std::string> warnings;

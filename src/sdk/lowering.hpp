@@ -27,7 +27,7 @@ public:
 
     // Null after the last.
     const Node* next_node() const { return taken_ < graph_.nodes.size() ? &graph_.nodes[taken_] : nullptr; }
-    // Makes the next node the one in hand. False after the last.
+    // Moves on to the next node. False after the last.
     bool take_node() { return taken_++ < graph_.nodes.size(); }
 
     // A late scalar that is not yet known gets a stand-in, which serves for everything but running.
@@ -42,7 +42,7 @@ private:
     std::vector<Uid> late_scalars_;
 };
 
-// Lowers the node in hand.
+// Lowers the current node.
 template <class Derived>
 void dispatch(Derived& lowering) {
     std::visit([&](const auto& op) { lower(lowering, op); }, lowering.node().op);

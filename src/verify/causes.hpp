@@ -5,7 +5,7 @@
 #include "numerics/compare.hpp"
 #include "verify/program_oracle.hpp"
 
-// Guesses at why an engine's outputs are wrong. Each is tested on those outputs before it is told.
+// Guesses at why an engine's outputs are wrong. Each is tested on those outputs before it is reported.
 namespace claimgate {
 
 struct WrongRun {
@@ -14,7 +14,7 @@ struct WrongRun {
     numerics::Settings settings;
     Pass pass;
     numerics::Mismatch mismatch;
-    // That pass tells rounding from a small bug. Without it, a wide bound may hide one.
+    // That pass separates rounding from a small bug. Without it, a wide bound may hide one.
     bool has_exact_pass = false;
     const ProgramOracle* program = nullptr;
 };

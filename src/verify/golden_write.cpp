@@ -15,7 +15,7 @@ namespace {
 
 using enum GoldenResult::Status;
 
-// Upstream's place for a sweep case's data. An id that cannot name a folder is tamed, and told apart.
+// Upstream's place for a sweep case's data. An id that cannot name a folder gets a safe, unique name.
 std::string default_location(const std::string& id) {
     std::string folder = id.substr(0, 200);
     std::ranges::replace_if(folder, [](unsigned char c) { return std::isalnum(c) == 0 && c != '-'; }, '_');
@@ -147,7 +147,7 @@ private:
     }
 
     const GoldenOptions& options_;
-    std::set<std::string> unlisted_;  // Cases of the bundle in hand that still need a `golden` entry.
+    std::set<std::string> unlisted_;  // Cases of the current bundle that still need a `golden` entry.
 };
 
 }  // namespace

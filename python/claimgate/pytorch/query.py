@@ -139,7 +139,7 @@ def _in_miniature(argument: Json) -> Json:
 
 
 def ask_form(form: Json, device: torch.device) -> Answer:
-    """Nothing says how to make any op's call small. If PyTorch refuses a miniature, only a run can tell."""
+    """Not every call can be made small. If PyTorch refuses the tiny tensors, only a real run can decide."""
     nodes = Forward(form).nodes
     results = [each for node in nodes for each in node["results"] if each]
     tensors = {each["name"]: each for each in inputs_of(form) + results}

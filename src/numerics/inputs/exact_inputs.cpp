@@ -204,7 +204,7 @@ std::map<Uid, Integers> plan_inputs(const Graph& graph, std::uint64_t seed, cons
     for (const Node& node : graph.nodes) {
         if (OnIntegers sums = traits_of(graph, node).on_integers; sums.terms > 0) {
             const SumRules rules = sum_rules_of(graph, node, engine);
-            // Only one operand can be wide. Across a tree of cases, each gets its turn.
+            // Only one operand can be wide. Which one it is varies from case to case.
             if (sums.second && rules.transform == 0 &&
                 Random(seed).below(2, graph.tensor(sums.first).element_count()) == 1) {
                 std::swap(sums.first, *sums.second);

@@ -70,7 +70,7 @@ Value coordinates(Lowering& model, const Dims& out, std::optional<std::int64_t> 
     return model.expand(model.apply("CumSum", {ones, along}, {{"exclusive", 1}}), out);
 }
 
-// A node in hand, and the ways to say it in ONNX.
+// The current node, and the ways to express it in ONNX.
 struct Pointwise {
     Lowering& model;
     const op::Pointwise& op;

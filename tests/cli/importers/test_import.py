@@ -27,7 +27,8 @@ def test_one_topology_is_one_sweep_with_ids_that_never_change(tree):
 def test_the_command_that_it_ends_with_writes_claims(tmp_path):
     tree = tmp_path / "my graphs"
     require((BUILD / "lib/claimgate/onednn.so").exists(), "oneDNN")
-    subprocess.run(shlex.split(bring_lines(tree, conv()).out.splitlines()[-1]), check=True)
+    result = bring_lines(tree, "benchdnn --matmul 4x8:8x4")
+    subprocess.run(shlex.split(result.out.splitlines()[-1]), check=True)
     assert claims_in(next(tree.rglob("support.json")))
     assert "--plugin hipdnn" in bring(tree, write_json(tmp_path / "sum.json", add_graph())).out
 

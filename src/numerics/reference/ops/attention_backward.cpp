@@ -245,7 +245,7 @@ private:
     double o_roundoff_;
     Summation dot_product_;
     const Box& tile_;
-    HeadSizes keys_;  // Of the head in hand.
+    HeadSizes keys_;  // Of the current head.
     HeadSizes values_;
     std::optional<Gradient> dq_;
     std::optional<Gradient> dk_;

@@ -28,7 +28,7 @@ struct Round {
 };
 
 struct Stress {
-    // The most telling come first, since a large graph gets only a few.
+    // The most useful come first, since a large graph gets only a few.
     std::vector<Round> rounds;
     // The inputs that hold data, and not lengths, statistics or settings.
     std::vector<Uid> operands;

@@ -4,7 +4,7 @@ import shutil
 import subprocess
 
 import pytest
-from harness import ROOT, Tree, claimgate, python_with, run
+from harness import BUILD, CONDA, ROOT, Tree, claimgate, python_with, require, run
 
 SAMPLES = ROOT / "tests/samples/v1"
 
@@ -42,6 +42,26 @@ def test_observations(stored):
         sidecar.unlink()
     claimgate("harvest", stored, SAMPLES / "observations.jsonl", "--confirmed-only", "--apply", code=0)
     assert stored.snapshot() == claimed
+
+
+def test_a_configuration():
+    result = run(SAMPLES / "weakened/after", "--plugin", "example", code=0)
+    assert "1 skipped, 1 judged by a fixed tolerance, 1 with a pass waived" in result.out
+
+
+def test_accepted_weakenings():
+    out = claimgate("diff", SAMPLES / "weakened/before", SAMPLES / "weakened/after", code=0).out
+    accepted = [line.split()[0] for line in out.splitlines() if line.endswith("(accepted)")]
+    assert accepted == ["lost", "deleted", "lowered", "edited", "relaxed", "relaxed", "skipped", "expected"]
+
+
+def test_native_forms():
+    library = CONDA / "onnxruntime/lib/libonnxruntime.so.1"
+    require((BUILD / "lib/claimgate/onnxruntime.so").exists() and library.exists(), "ONNX Runtime")
+    plugins = ["--plugin=onednn", "--plugin=onnxruntime", "--engine-library", library]
+    result = run(SAMPLES / "native", *plugins, code=0)
+    for engine in ["ONEDNN_ENGINE", "ORT_CPU"]:
+        assert list(result.outcomes(engine).values()) == ["passed", "passed"]
 
 
 def test_a_pinned_check():

@@ -131,7 +131,7 @@ std::vector<Dims> logged_operands(const PrimitiveLine& line) {
     if (!line.problem.starts_with('m') && !line.problem.starts_with('b')) {
         return line.shapes(2);
     }
-    // The first releases wrote "b2m3n4k5".
+    // oneDNN's early releases wrote "b2m3n4k5".
     std::vector<Dims> operands{{line.size("m"), line.size("k")}, {line.size("k"), line.size("n")}};
     for (Dims& dims : operands) {
         dims.insert(dims.begin(), line.problem.starts_with('b') ? 1 : 0, line.size("b", 1));
